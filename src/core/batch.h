@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/arena.h"
+#include "core/row.h"
+
+namespace freshet {
+
+// A place in a database's log, between transactions. Immutable; only its source can read it.
+class Position {
+ public:
+  virtual ~Position() = default;
+
+  // Whether a reader that is here has passed `barrier`, a result of Database::EndOfLog().
+  virtual bool Covers(const Position& barrier) const = 0;
+  // Versioned printable text for Source::OpenLog(). It names the database's lineage too.
+  virtual std::string Serialize() const = 0;
+  // A short form for people.
+  virtual std::string Describe() const = 0;
+};
+
+using PositionPtr = std::shared_ptr<const Position>;
+
+enum class Op : uint8_t {
+  kInsert,  // `after` only.
+  kUpdate,  // `before` and `after`.
+  kDelete,  // `before` only.
+  kReread,  // `after` has just a key. That row may have changed or gone: ask the database.
+  kReset,   // No rows. Any row of the table may have changed: rebuild it.
+};
+
+// One change to one table. The key's cells are values in every row that is present. Other cells
+// are holes where the log omits them: Unchanged in an update's `after` if the column kept a value
+// that `before` does not have either, else unknown.
+struct Change {
+  Op op = Op::kInsert;
+  bool cascades = true;  // False if the writer had foreign-key actions turned off.
+  uint32_t table = 0;    // Index into the reader's TableList.
+  Cell* before = nullptr;
+  Cell* after = nullptr;
+};
+
+// Committed changes in log order, and the memory that they point to.
+struct Batch {
+  // A reader stops at the end of the transaction that takes a batch past either of these.
+  static constexpr size_t kFullChanges = 2048;
+  static constexpr size_t kFullBytes = size_t{1} << 20;
+  // It stops inside a transaction only when that one alone has added more than either of these.
+  static constexpr size_t kWholeChanges = 16384;
+  static constexpr size_t kWholeBytes = size_t{256} << 20;
+
+  Arena arena;
+  std::vector<Change> changes;
+  // Set if the last transaction goes on in the next batch: the index of its first change here.
+  std::optional<size_t> unfinished_from;
+  // DDL passed, or the log shows a table in another shape than the reader was given.
+  bool catalog_changed = false;
+
+  bool full() const { return changes.size() >= kFullChanges || arena.used_bytes() >= kFullBytes; }
+
+  void Clear() {
+    arena.Clear();
+    changes.clear();
+    unfinished_from.reset();
+    catalog_changed = false;
+  }
+};
+
+}  // namespace freshet

@@ -40,7 +40,7 @@ enum class Op : uint8_t {
 // that `before` does not have either, else unknown.
 struct Change {
   Op op = Op::kInsert;
-  bool cascades = true;  // False if the writer had foreign-key actions turned off.
+  bool cascades = true;  // False if no foreign-key action ran: they were off, or this is DDL.
   uint32_t table = 0;    // Index into the reader's TableList.
   Cell* before = nullptr;
   Cell* after = nullptr;

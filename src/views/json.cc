@@ -1,0 +1,135 @@
+#include "views/json.h"
+
+#include <fmt/core.h>
+#include <openssl/evp.h>
+#include <simdjson.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "views/json_syntax.h"
+
+namespace freshet::json {
+namespace {
+
+const unsigned char* Bytes(const char* text) {
+  return reinterpret_cast<const unsigned char*>(text);
+}
+unsigned char* Bytes(char* text) { return reinterpret_cast<unsigned char*>(text); }
+
+void AppendBase64(std::string_view bytes, std::string& out) {
+  const size_t start = out.size();
+  out.resize(start + ((bytes.size() + 2) / 3 * 4) + 1);  // OpenSSL adds a zero byte.
+  EVP_EncodeBlock(Bytes(&out[start]), Bytes(bytes.data()), static_cast<int>(bytes.size()));
+  out.pop_back();
+}
+
+Cell DecodeBase64(std::string_view text, const Column& column, Arena& arena) {
+  char* bytes = arena.Reserve(text.size());
+  const int size = EVP_DecodeBlock(Bytes(bytes), Bytes(text.data()), static_cast<int>(text.size()));
+  const size_t padding = text.size() - std::min(text.find('='), text.size());
+  if (size < 0 || padding > 2 || static_cast<size_t>(size) != text.size() / 4 * 3) {
+    throw Error(ErrorKind::kRejected, fmt::format("`{}` is not valid base64", column.name),
+                "encode binary columns as base64, with padding");
+  }
+  return Cell(arena.Take(static_cast<size_t>(size) - padding));
+}
+
+Cell ParseValue(simdjson::ondemand::value value, const Column& column, Arena& arena) {
+  using simdjson::ondemand::json_type;
+  const json_type type = value.type();
+  if (type == json_type::null) return Cell::Null();
+  if (column.kind != ValueKind::kJson) {
+    if (type == json_type::string) {
+      const std::string_view text = value.get_string();
+      if (column.kind == ValueKind::kBinary) return DecodeBase64(text, column, arena);
+      return Cell(arena.Copy(text));
+    }
+    if (type == json_type::boolean && column.kind == ValueKind::kBool) {
+      return Cell(value.get_bool() ? "t" : "f");
+    }
+    if (type == json_type::boolean && column.kind == ValueKind::kInteger) {
+      return Cell(value.get_bool() ? "1" : "0");
+    }
+    if (type == json_type::object || type == json_type::array) {
+      throw Error(ErrorKind::kRejected, fmt::format("`{}` is not a JSON column", column.name),
+                  "give it a string or a number");
+    }
+  }
+  return Cell(arena.Copy(Trim(simdjson::to_json_string(value).value())));
+}
+
+}  // namespace
+
+void AppendString(std::string_view text, std::string& out) {
+  out.push_back('"');
+  size_t plain = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    if (byte >= 0x20 && byte != '"' && byte != '\\') continue;
+    out.append(text.substr(plain, at - plain));
+    plain = at + 1;
+    if (const size_t known = std::string_view("\"\\\n\r\t").find(text[at]); known != text.npos) {
+      out.append({'\\', std::string_view("\"\\nrt")[known]});
+    } else {
+      out.append(fmt::format("\\u{:04x}", byte));
+    }
+  }
+  out.append(text.substr(plain));
+  out.push_back('"');
+}
+
+std::string Quoted(std::string_view text) {
+  std::string out;
+  AppendString(text, out);
+  return out;
+}
+
+void AppendValue(ValueKind kind, Cell cell, std::string& out) {
+  const std::string_view text = cell.text();
+  if (!cell.has_value()) {
+    out.append("null");
+  } else if (kind == ValueKind::kInteger || (kind == ValueKind::kNumber && IsNumber(text))) {
+    out.append(text);
+  } else if (kind == ValueKind::kBool) {
+    out.append(text == "t" ? "true" : "false");
+  } else if (kind == ValueKind::kJson && IsDocument(text)) {  // MariaDB's may be any text.
+    out.append(Trim(text));
+  } else if (kind == ValueKind::kBinary) {
+    out.push_back('"');
+    AppendBase64(text, out);
+    out.push_back('"');
+  } else {
+    AppendString(text, out);
+  }
+}
+
+void ParseObject(std::string_view text, const TableSchema& table, std::span<const uint32_t> columns,
+                 Arena& arena, Cell* row) {
+  const auto not_an_object = [] {
+    return Error(ErrorKind::kRejected, "the value is not a JSON object in UTF-8",
+                 "send an object whose members are named after columns");
+  };
+  if (!IsDocument(text)) throw not_an_object();
+  thread_local simdjson::ondemand::parser parser;
+  const simdjson::padded_string padded(text);
+  try {
+    simdjson::ondemand::document document = parser.iterate(padded);
+    for (simdjson::ondemand::field field : document.get_object()) {
+      const std::string_view name = field.unescaped_key();
+      const auto id = std::ranges::find_if(
+          columns, [&](uint32_t column) { return table.columns[column].name == name; });
+      if (id == columns.end()) {
+        throw Error(ErrorKind::kRejected,
+                    fmt::format("unknown column `{}`", Printable(name.substr(0, 64))),
+                    "name only columns that the key holds");
+      }
+      row[*id] = ParseValue(field.value(), table.columns[*id], arena);
+    }
+  } catch (const simdjson::simdjson_error&) {
+    throw not_an_object();
+  }
+}
+
+}  // namespace freshet::json

@@ -1,0 +1,320 @@
+#include "views/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.h"
+#include "views/binding.h"
+
+namespace freshet {
+namespace {
+
+void AddDormant(const KeyEntry& entry, Plan& plan) {
+  if (entry.table.text == "*") {
+    if (entry.write != WriteMode::kNone) plan.dormant.Add(KeyPattern::FromText("{*}"));
+    return;
+  }
+  try {
+    plan.dormant.Add(KeyPattern::FromText(
+        entry.key.text.empty() ? TemplateLiteral(entry.table.text) + ":{*}" : entry.key.text));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): binding the entry reports it
+  }
+}
+
+class Planner {
+ public:
+  Planner(const Config& config, const Catalog& catalog) : config_(config) {
+    for (const TableSchema& table : catalog) catalog_[table.name] = &table;
+  }
+
+  Plan Make() && {
+    for (const TableRule& rule : config_.tables) Attempt([&] { ReadRule(rule); });
+    for (const KeyEntry& entry : config_.keys) {
+      if (entry.table.text == "*") {
+        ChooseAll(entry);
+      } else if (!Attempt([&] { ChooseNamed(entry); })) {
+        AddDormant(entry, plan_);
+      }
+    }
+    NarrowTables();
+    LinkTables();
+    for (const auto& [entry, table] : chosen_) AddView(*entry, table);
+    Attempt([&] { CheckOverlaps(); });
+    return std::move(plan_);
+  }
+
+ private:
+  template <typename Step>
+  bool Attempt(Step step) {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      plan_.problems.push_back(error);
+      return false;
+    }
+  }
+
+  const TableSchema* FindTable(const Name& name) {
+    if (const auto found = catalog_.find(name.text); found != catalog_.end()) return found->second;
+    std::vector<std::string> names;
+    names.reserve(catalog_.size());
+    for (const auto& [known, table] : catalog_) names.push_back(known);
+    const std::string grant = "a table is seen only if the user has SELECT on it";
+    plan_.missing.emplace_back(
+        name.text,
+        config_.ErrorAt(
+            name.line, fmt::format("`{}` has no table `{}`", config_.source.database, name.text),
+            names.empty()
+                ? "create it; " + grant
+                : fmt::format("did you mean `{}`? Also, {}", Nearest(name.text, names), grant)));
+    return nullptr;
+  }
+
+  void ReadRule(const TableRule& rule) {
+    // Noted before any check, so that a misspelt name cannot let the others through.
+    for (const Name& name : rule.exclude) excluded_[rule.table.text].push_back(name.text);
+    const TableSchema* table = FindTable(rule.table);
+    if (table == nullptr) return;
+    for (const Name& name : rule.exclude) {
+      const uint32_t id = ResolveColumn(config_, *table, name);
+      const bool in_cascade = std::ranges::any_of(table->cascades, [&](const Cascade& cascade) {
+        return std::ranges::count(cascade.columns, name.text) > 0;
+      });
+      if (in_cascade || std::ranges::count(table->key, id) > 0) {
+        throw config_.ErrorAt(
+            name.line,
+            fmt::format("`{}.{}` cannot be excluded: Freshet keeps track of rows by it",
+                        table->name, name.text),
+            "to keep it out of a value, list the other columns in the entry's `columns`");
+      }
+    }
+  }
+
+  void ChooseNamed(const KeyEntry& entry) {
+    const TableSchema* table = FindTable(entry.table);
+    if (table == nullptr) {
+      AddDormant(entry, plan_);
+      return;
+    }
+    if (const auto problem = ProblemOf(*table)) {
+      throw config_.ErrorAt(entry.table.line, problem->cause(), problem->cure());
+    }
+    Choose(entry, *table);
+  }
+
+  void ChooseAll(const KeyEntry& entry) {
+    std::set<std::string> named;
+    for (const KeyEntry& other : config_.keys) named.insert(other.table.text);
+    for (const auto& [name, table] : catalog_) {
+      if (!table->in_default_schema || named.contains(name)) continue;
+      if (const auto problem = ProblemOf(*table)) {
+        plan_.notices.push_back(fmt::format("skipping `{}`: {}", name, problem->Describe()));
+      } else {
+        Attempt([&, &table = table] { Choose(entry, *table); });
+      }
+    }
+  }
+
+  // `table` and each table whose changes can cascade into it, parents first.
+  std::vector<const TableSchema*> Ancestry(const TableSchema& table) const {
+    std::vector<const TableSchema*> order;
+    std::set<const TableSchema*> seen;
+    Climb(table, seen, order);
+    return order;
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as a chain of foreign keys
+  void Climb(const TableSchema& table, std::set<const TableSchema*>& seen,
+             std::vector<const TableSchema*>& order) const {
+    if (!seen.insert(&table).second) return;
+    for (const Cascade& cascade : table.cascades) {
+      const auto parent = catalog_.find(cascade.parent);
+      if (parent != catalog_.end()) Climb(*parent->second, seen, order);
+    }
+    order.push_back(&table);
+  }
+
+  std::optional<Error> ProblemOf(const TableSchema& table) const {
+    if (table.problem) return table.problem;
+    for (const TableSchema* ancestor : Ancestry(table)) {
+      if (ancestor->problem) {
+        return Error(ErrorKind::kConfig,
+                     fmt::format("changes to `{}` cascade into `{}`, but {}", ancestor->name,
+                                 table.name, ancestor->problem->cause()),
+                     ancestor->problem->cure());
+      }
+    }
+    return std::nullopt;
+  }
+
+  void Choose(const KeyEntry& entry, const TableSchema& table) {
+    const View view = BindEntry(config_, entry, table, excluded_[table.name]);
+    for (const TableSchema* ancestor : Ancestry(table)) {
+      if (ids_.emplace(ancestor->name, followed_.size()).second) {
+        followed_.push_back(ancestor);
+        kept_.emplace_back(ancestor->columns.size());
+        for (const uint32_t id : ancestor->key) kept_.back()[id] = true;
+      }
+    }
+    const uint32_t id = ids_.at(table.name);
+    for (const uint32_t column : view.inputs) kept_[id][column] = true;
+    chosen_.emplace_back(&entry, id);
+  }
+
+  static ColumnIds IdsOf(const TableSchema& table, const std::vector<std::string>& names) {
+    ColumnIds ids;
+    for (const std::string& name : names) {
+      if (const auto id = table.FindColumn(name)) ids.push_back(*id);
+    }
+    return ids;
+  }
+
+  // The links of `tables`. A foreign key whose parent is not there has no actions to run.
+  template <typename Tables>
+  std::vector<Link> LinksOf(const Tables& tables) const {
+    std::vector<Link> links;
+    for (uint32_t child = 0; child < tables.size(); ++child) {
+      uint32_t number = 0;
+      for (const Cascade& cascade : tables[child]->cascades) {
+        const auto parent = ids_.find(cascade.parent);
+        if (parent == ids_.end()) continue;
+        Link link{child,
+                  parent->second,
+                  number++,
+                  IdsOf(*tables[child], cascade.columns),
+                  IdsOf(*tables[parent->second], cascade.parent_columns),
+                  cascade.on_delete,
+                  cascade.on_update};
+        if (link.child_columns.size() == link.parent_columns.size()) links.push_back(link);
+      }
+    }
+    return links;
+  }
+
+  void NarrowTables() {
+    for (const Link& link : LinksOf(followed_)) {
+      for (const uint32_t id : link.child_columns) kept_[link.child][id] = true;
+      for (const uint32_t id : link.parent_columns) kept_[link.parent][id] = true;
+    }
+    for (size_t id = 0; id < followed_.size(); ++id) {
+      plan_.tables.push_back(std::make_shared<TableSchema>(followed_[id]->Narrow(kept_[id])));
+    }
+    plan_.uses.resize(followed_.size());
+  }
+
+  void LinkTables() {
+    for (const Link& link : LinksOf(plan_.tables)) {
+      plan_.uses[link.child].parents.push_back(link);
+      plan_.uses[link.parent].children.push_back(link);
+    }
+    for (size_t id = 0; id < plan_.uses.size(); ++id) {
+      TableUse& use = plan_.uses[id];
+      if (use.parents.empty()) continue;
+      const TableSchema& table = *plan_.tables[id];
+      std::set<uint32_t> columns(table.key.begin(), table.key.end());
+      for (const Link& link : use.parents) {
+        columns.insert(link.child_columns.begin(), link.child_columns.end());
+      }
+      for (const Link& link : use.children) {
+        columns.insert(link.parent_columns.begin(), link.parent_columns.end());
+      }
+      use.link_columns.assign(columns.begin(), columns.end());
+      Key facts{table.fingerprint, CascadesInto(*followed_[id])};
+      for (const uint32_t column : columns) facts.push_back(table.columns[column].name);
+      use.link_definition = HashHex(Pack(facts));
+    }
+  }
+
+  // The catalog shows today's foreign keys, while the log may be older. So when they change, the
+  // cascades played out since the checkpoint may have been the wrong ones.
+  std::string CascadesInto(const TableSchema& table) const {
+    Key facts;
+    for (const TableSchema* ancestor : Ancestry(table)) {
+      for (const Cascade& c : ancestor->cascades) {
+        facts.push_back(
+            Pack({ancestor->name, Pack(c.columns), c.parent, Pack(c.parent_columns),
+                  fmt::format("{} {} {}", static_cast<int>(c.on_delete),
+                              static_cast<int>(c.on_update), ids_.contains(c.parent))}));
+      }
+    }
+    return Pack(facts);
+  }
+
+  void AddView(const KeyEntry& entry, uint32_t table) {
+    const auto& schema = plan_.tables[table];
+    View view = BindEntry(config_, entry, *schema, excluded_[schema->name]);
+    view.id = static_cast<uint32_t>(plan_.views.size());
+    view.table = table;
+    view.schema = schema;
+    view.definition = HashHex(view.definition + CascadesInto(*followed_[table]));
+    plan_.uses[table].views.push_back(view.id);
+    plan_.index.Add(view.pattern);
+    plan_.views.push_back(std::move(view));
+  }
+
+  void CheckOverlaps() const {
+    std::vector<std::pair<KeyPattern, Name>> all;
+    all.reserve(plan_.views.size() + config_.queries.size());
+    for (const View& view : plan_.views) {
+      all.emplace_back(view.pattern,
+                       Name{KeyTemplateOf(view.entry, *view.schema), view.entry.key.line});
+    }
+    for (const QueryEntry& query : config_.queries) {
+      all.emplace_back(KeyPattern({query.key.text}, {}), query.key);
+    }
+    const KeyPattern own = KeyPattern::FromText("freshet:{*}");
+    for (size_t i = 0; i < all.size(); ++i) {
+      const auto& [pattern, name] = all[i];
+      if (pattern.Overlaps(own)) {
+        throw config_.ErrorAt(
+            name.line,
+            fmt::format("the key `{}` overlaps Freshet's own keys, freshet:*", name.text),
+            "start it with a prefix of its own, such as `user:`");
+      }
+      for (size_t j = 0; j < i; ++j) {
+        if (!pattern.Overlaps(all[j].first)) continue;
+        throw config_.ErrorAt(name.line,
+                              fmt::format("the key `{}` overlaps `{}` (line {})", name.text,
+                                          all[j].second.text, all[j].second.line),
+                              "give one of them a prefix that the other cannot produce");
+      }
+    }
+  }
+
+  const Config& config_;
+  std::map<std::string, const TableSchema*> catalog_;
+  std::map<std::string, std::vector<std::string>> excluded_;
+  std::map<std::string, uint32_t> ids_;
+  std::vector<const TableSchema*> followed_;
+  std::vector<std::vector<bool>> kept_;  // The columns in use, for each of `followed_`.
+  std::vector<std::pair<const KeyEntry*, uint32_t>> chosen_;
+  Plan plan_;
+};
+
+}  // namespace
+
+std::string Plan::Signature() const {
+  Key facts;
+  for (size_t id = 0; id < tables.size(); ++id) {
+    facts.push_back(Pack({tables[id]->name, tables[id]->fingerprint, uses[id].link_definition}));
+  }
+  for (const View& view : views) facts.push_back(view.pattern.text() + view.definition);
+  for (const Error& problem : problems) facts.push_back(problem.cause());
+  return HashHex(Pack(facts));
+}
+
+Plan MakePlan(const Config& config, const Catalog& catalog) {
+  return Planner(config, catalog).Make();
+}
+
+Plan MakeDormantPlan(const Config& config) {
+  Plan plan;
+  for (const KeyEntry& entry : config.keys) AddDormant(entry, plan);
+  return plan;
+}
+
+}  // namespace freshet

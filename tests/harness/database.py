@@ -28,7 +28,7 @@ class DatabaseServer(Server):
     scheme: str
 
     @abstractmethod
-    def connect(self, database: str | None = None) -> Any:
+    def connect(self, database: str | None = None, **options: Any) -> Any:
         """The driver's own autocommit connection, as the administrator."""
 
     @abstractmethod

@@ -114,7 +114,7 @@ def _read(redis: RedisServer, keys: list[bytes], as_json: bool) -> Iterator[tupl
         some = keys[start : start + _KEYS_PER_ROUND_TRIP]
         pipeline = redis.client.pipeline(transaction=False)
         for key in some:
-            pipeline.execute_command("GET" if as_json else "HGETALL", key)
+            (pipeline.get if as_json else pipeline.hgetall)(key)
         yield from zip(some, pipeline.execute(raise_on_error=False), strict=True)
 
 
@@ -129,7 +129,7 @@ def _compare(row: Row, stored: object) -> str:
 def _compare_hash(row: Row, fields: dict[str, bytes]) -> str:
     for name in {**row, **fields}:
         value, field = row.get(name), fields.get(name)
-        if not (value.matches_field(field) if value and field is not None else value is field):
+        if not (field is not None and value.matches_field(field) if value else field is None):
             return f"{name} is {_show(field)}, should be {_show(value and value.text)}"
     return ""
 

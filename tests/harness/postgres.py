@@ -60,7 +60,7 @@ class PostgresServer(DatabaseServer):
         self._user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         super().__init__(name, settings)
 
-    def connect(self, database: str | None = None) -> Any:
+    def connect(self, database: str | None = None, **options: Any) -> Any:
         return psycopg.connect(
             host=self.host,
             port=self.port,
@@ -69,6 +69,7 @@ class PostgresServer(DatabaseServer):
             autocommit=True,
             # As with PyMySQL, parameters become literals, so any statement can take them.
             cursor_factory=psycopg.ClientCursor,
+            **options,
         )
 
     def quote(self, identifier: str) -> str:

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 T = TypeVar("T")
 
@@ -70,6 +70,7 @@ class Process:
         *,
         env: Mapping[str, str] | None = None,
         user: pwd.struct_passwd | None = None,
+        stdin: IO[bytes] | int = subprocess.DEVNULL,
         orphan_signal: signal.Signals = signal.SIGKILL,
     ) -> None:
         wrapper = ["setpriv", f"--pdeathsig={orphan_signal.name}"]
@@ -79,7 +80,7 @@ class Process:
             self._child = _spawner.submit(
                 lambda: subprocess.Popen(
                     [*wrapper, *command],
-                    stdin=subprocess.DEVNULL,
+                    stdin=stdin,
                     stdout=output,
                     stderr=output,
                     cwd=log.parent,

@@ -1,0 +1,1 @@
+"""Benchmarks. Each `*_bench.py` here is found by name, and marks its own with `@benchmark`."""

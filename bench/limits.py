@@ -1,0 +1,85 @@
+"""What Redis and PostgreSQL can do with nothing between them, and what Redis should then hold."""
+
+import hashlib
+import os
+import select
+import socket
+import struct
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable
+
+import harness
+from bench import orders
+from bench.mirrors import Mirror
+from harness import Database, RedisServer
+
+_digests: dict[bytes, bytes] = {}
+
+
+def pipe(redis: RedisServer, commands: Iterable[bytes]) -> float:
+    """The seconds that `redis-cli --pipe` takes over commands that are already encoded."""
+    with tempfile.TemporaryFile() as file:
+        file.writelines(commands)
+        file.seek(0)
+        cli = [str(redis.cli), "-h", redis.host, "-p", str(redis.port), "--pipe"]
+        start = time.perf_counter()
+        subprocess.run(cli, stdin=file, stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - start
+
+
+def check_contents(mirrors: Iterable[Mirror], rows: dict[int, bytes], redis_version: str) -> None:
+    """Raises unless each stopped mirror's Redis holds exactly `rows`, from orders.encode()."""
+    name = hashlib.sha256(b"".join(rows.values())).digest()
+    if name not in _digests:
+        with harness.redis_server(redis_version) as reference:
+            pipe(reference, rows.values())
+            _digests[name] = _digest(reference)
+    for mirror in mirrors:
+        for key in mirror.redis.client.keys("freshet:*"):
+            mirror.redis.client.delete(key)
+        if _digest(mirror.redis) != _digests[name]:
+            raise RuntimeError(f"what {mirror.name} wrote to Redis differs from the table")
+
+
+def _digest(redis: RedisServer) -> bytes:
+    digest = redis.client.execute_command("DEBUG", "DIGEST")  # type: ignore[no-untyped-call]
+    assert isinstance(digest, bytes)
+    return digest
+
+
+class DiscardingReader:
+    """Takes PostgreSQL's pgoutput stream off the socket in large reads, and decodes nothing.
+
+    pg_recvlogical makes a write for each message, and so measures itself and not the server.
+    """
+
+    def __init__(self, database: Database) -> None:
+        """Its stream begins now."""
+        self._database = database
+        database.execute("CREATE PUBLICATION discard FOR TABLE orders")
+        database.execute("SELECT pg_create_logical_replication_slot('discard', 'pgoutput')")
+
+    def drain(self, last_row_id: int) -> float:
+        """The seconds from asking for the stream until that row has come."""
+        query = (
+            b"START_REPLICATION SLOT discard LOGICAL 0/0"
+            b" (proto_version '1', publication_names 'discard')\0"
+        )
+        last = orders.email(last_row_id).encode()
+        server = self._database.server
+        with (
+            server.connect(self._database.name, replication="database") as connection,
+            socket.socket(fileno=os.dup(connection.fileno())) as stream,
+        ):
+            start = time.perf_counter()
+            stream.sendall(b"Q" + struct.pack("!I", 4 + len(query)) + query)
+            seen = b""
+            while last not in seen:
+                # A reader that wakes for every message slows the sender down.
+                time.sleep(0.001)
+                if not select.select([stream], [], [], 60)[0] or not (data := stream.recv(1 << 23)):
+                    raise RuntimeError(f"the stream ended early, with {seen[-200:]!r}")
+                seen = seen[-200:] + data
+            return time.perf_counter() - start

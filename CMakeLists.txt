@@ -19,9 +19,10 @@ freshet_library(sources/postgres LINKS freshet_core PkgConfig::pq)
 freshet_library(sinks LINKS freshet_views)
 freshet_library(sinks/redis LINKS freshet_sinks freshet_redis PkgConfig::isal)
 freshet_library(pipeline LINKS freshet_sinks absl::flat_hash_map absl::flat_hash_set)
-freshet_library(gateway/proxy LINKS freshet_redis absl::flat_hash_map absl::node_hash_map
-                                    OpenSSL::Crypto Threads::Threads)
-freshet_library(gateway LINKS freshet_gateway_proxy freshet_pipeline)
+freshet_library(gateway/proxy LINKS freshet_config freshet_redis absl::flat_hash_map
+                                    absl::node_hash_map OpenSSL::Crypto Threads::Threads)
+freshet_library(gateway/reads LINKS freshet_gateway_proxy freshet_pipeline)
+freshet_library(gateway LINKS freshet_gateway_reads)
 freshet_library(cli LINKS freshet_gateway freshet_sinks_redis freshet_sources_mysql
                           freshet_sources_postgres)
 

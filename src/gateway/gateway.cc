@@ -1,0 +1,54 @@
+#include "gateway/gateway.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "gateway/proxy/proxy.h"
+#include "gateway/reads/read_handler.h"
+#include "gateway/reads/read_services.h"
+
+namespace freshet::gateway {
+namespace {
+
+// Half the processors: the rest are for the pipeline and for SQL. Each loop has its own connections
+// and its own share of the near cache, and a few can feed any one Redis.
+size_t LoopCount() {
+  cpu_set_t usable;
+  if (sched_getaffinity(0, sizeof usable, &usable) != 0) return 1;
+  return static_cast<size_t>(std::clamp(CPU_COUNT(&usable) / 2, 1, 8));
+}
+
+}  // namespace
+
+struct Gateway::Parts {
+  // Destroyed last, since the threads of the services below finish its requests.
+  std::unique_ptr<Proxy> proxy;
+  std::unique_ptr<ReadServices> reads;
+
+  std::vector<std::unique_ptr<Handler>> MakeHandlers(Worker& worker) const {
+    std::vector<std::unique_ptr<Handler>> handlers;
+    handlers.push_back(std::make_unique<ReadHandler>(worker, *reads, nullptr));
+    return handlers;
+  }
+};
+
+Gateway::Gateway(const Config& config, Source& source, Mirror& mirror)
+    : parts_(std::make_unique<Parts>()) {
+  const size_t loops = LoopCount();
+  parts_->reads = std::make_unique<ReadServices>(config, source, mirror, loops);
+  if (!config.gateway) return;
+  const ProxyOptions options{.host = config.gateway->host,
+                             .port = config.gateway->port,
+                             .redis = config.redis,
+                             .threads = loops};
+  parts_->proxy = std::make_unique<Proxy>(
+      options, [this](Worker& worker) { return parts_->MakeHandlers(worker); });
+}
+
+Gateway::~Gateway() {
+  if (parts_->proxy) parts_->proxy->Stop();
+}
+
+}  // namespace freshet::gateway

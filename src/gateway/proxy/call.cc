@@ -1,0 +1,95 @@
+#include "gateway/proxy/call.h"
+
+#include <cassert>
+#include <utility>
+
+#include "gateway/proxy/client.h"
+#include "gateway/proxy/shard.h"
+
+namespace freshet::gateway {
+namespace {
+
+constexpr size_t kKeptCommandBytes = size_t{4} << 10;
+
+}  // namespace
+
+void Call::Prepare(Client& client, const Command& command, std::vector<StoredCommand> block) {
+  client_ = &client;
+  command_ = &command;
+  block_ = std::move(block);
+  next_handler_ = 0;
+}
+
+bool Call::Offer() {
+  if (command_->info->role == Role::kOwn) {
+    shard_.RunOwnCommand(*this);
+    return true;
+  }
+  const auto& handlers = shard_.handlers();
+  while (next_handler_ < handlers.size()) {
+    if (handlers[next_handler_++]->Take(*this)) return true;
+  }
+  return false;
+}
+
+Session& Call::session() { return client_->session_; }
+
+bool Call::Begin(Lane lane) {
+  if (begun_) return true;
+  if (!client_->Enter(lane)) return false;
+  begun_ = true;
+  shard_.TakeSpareCall();
+  stored_.Assign(*command_);
+  command_ = &*stored_;
+  ticket_ = client_->Begin();
+  ++client_->calls_;
+  return true;
+}
+
+bool Call::Permitted(const Command& command) {
+  return shard_.upstream().access().Permitted(*client_->login_->user(), command);
+}
+
+void Call::Authorize(const Command& command, OnReply done) {
+  shard_.upstream().access().Authorize(client_->login_->user(), command, std::move(done));
+}
+
+void Call::Send(OnReply done, bool impatient) {
+  assert(begun_);
+  const Role role = command_->info->role;
+  if (role == Role::kExec) {
+    client_->Commit(std::move(done));
+  } else if (client_->exclusive_ && client_->lane_ == Lane::kAlone && !client_->own_) {
+    // The client has gone, and its link with it. This command must not take the shared one.
+    shard_.mailbox()->Post([done = std::move(done)] { done(kNotSent); });
+  } else if (role == Role::kWatch) {
+    client_->link().Send(command_->wire, [this, done = std::move(done)](std::string_view reply) {
+      session().watching |= !IsError(reply);
+      done(reply);
+    });
+  } else {
+    client_->link().Send(command_->wire, std::move(done), impatient && !client_->blocking_);
+  }
+}
+
+void Call::Finish(std::string_view reply) {
+  assert(begun_);
+  begun_ = false;
+  if (command_->info->role == Role::kExec && client_->transaction_) client_->RollBack();
+  --client_->calls_;
+  client_->Finish(ticket_, reply);
+  block_.clear();
+  if (stored_->wire.size() > kKeptCommandBytes) stored_ = {};
+  shard_.ReturnCall(*this);
+}
+
+void Call::FinishFromAnyThread(std::string reply) {
+  shard_.mailbox()->Post([this, reply = std::move(reply)] { Finish(reply); });
+}
+
+void Call::Continue() {
+  assert(begun_);
+  if (!Offer()) Forward([this](std::string_view reply) { Finish(reply); });
+}
+
+}  // namespace freshet::gateway

@@ -1,0 +1,383 @@
+#include "gateway/proxy/client.h"
+
+#include <fmt/core.h>
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "gateway/proxy/call.h"
+#include "gateway/proxy/shard.h"
+
+namespace freshet::gateway {
+namespace {
+
+// Past this many bytes of unread replies, a client's commands wait. Its requests are still read,
+// since many clients write a whole pipeline before they read anything.
+constexpr size_t kPauseBytes = size_t{1} << 20;
+// Past this many bytes of either, it is closed.
+constexpr size_t kMaxBufferedBytes = size_t{1} << 30;
+constexpr size_t kMaxBytesBeforeLogin = size_t{64} << 10;
+// Redis closes a connection for a request above its limits, and the lowest that they go is 1 MB.
+constexpr size_t kMaxSharedRequestBytes = size_t{512} << 10;
+
+// A client's window grows with each reply, and is cut so that it holds about this many bytes of
+// replies like the last one. That bounds what one client can put ahead of others on a shared link.
+constexpr size_t kWindowBytes = size_t{4} << 20;
+constexpr uint32_t kFirstWindow = 16;
+constexpr uint32_t kMaxWindow = 1024;
+
+}  // namespace
+
+Client::Client(Shard& shard, int fd, uint64_t id)
+    : shard_(shard),
+      stream_(shard.loop(), *this),
+      replies_(stream_.out()),
+      session_{.id = id},
+      window_(kFirstWindow) {
+  stream_.Open(fd);
+}
+
+void Client::Close() {
+  if (!stream_.is_open()) return;
+  stream_.Close();
+  shard_.loop().Schedule(*this);
+}
+
+void Client::Tick() {
+  stream_.Trim();
+  replies_.Trim();
+  if (wait_link_) wait_link_->CheckSilence(std::nullopt);
+  if (own_) own_->link->CheckSilence(std::nullopt);
+  if (own_ && !shard_.redis_reachable()) own_->link->GiveUp();
+}
+
+void Client::OnEvents(uint32_t epoll_events) {
+  if (!stream_.is_open()) return;
+  if ((epoll_events & EPOLLOUT) != 0) shard_.loop().Schedule(*this);
+  if ((epoll_events & ~uint32_t{EPOLLOUT}) == 0) return;
+  if (input_ended_) {
+    Close();
+  } else if (!stream_.Receive()) {
+    // What it has sent still runs, and it may still be reading.
+    input_ended_ = true;
+    stream_.SetReading(false);
+    shard_.loop().Schedule(*this);
+  } else if (quitting_) {
+    stream_.Consume(stream_.received().size());
+  } else if (stream_.received().size() > (login_ ? kMaxBufferedBytes : kPauseBytes)) {
+    if (login_ || !stalled_) Fail("the request is too large");
+    if (!login_) stream_.SetReading(false);
+  } else if (!stalled_) {
+    shard_.loop().ReadClock();
+    Pump();
+  }
+}
+
+void Client::OnTurnEnd() {
+  if (stream_.is_open() && !stream_.Flush()) stream_.Close();
+  if (stalled_ && stream_.is_open() && (!draining_ || unfinished_ == 0)) Pump();
+  const bool ended = quitting_ || (input_ended_ && !stalled_);
+  const bool drained = unfinished_ == 0 && stream_.unsent_bytes() == 0;
+  // A blocked command must not take an element that nobody will read.
+  if ((ended && drained) || (input_ended_ && blocking_ && unfinished_ > 0) ||
+      backlog_bytes() > kMaxBufferedBytes) {
+    stream_.Close();
+  }
+  if (stream_.is_open()) {
+    // A subscriber that is slow meets Redis's own limit on output.
+    if (own_) own_->link->SetReading(stream_.unsent_bytes() < kPauseBytes);
+    return;
+  }
+  // Commands that do not block run to their end, as they would have in Redis.
+  if (own_) own_->link->SetReading(true);
+  if (own_ && (blocking_ || unfinished_ == 0)) {
+    const std::unique_ptr<OwnLink> own = std::move(own_);
+    Discard(shard_.loop(), std::move(own->link));
+  }
+  Discard(shard_.loop(), std::move(wait_link_));
+  if (unfinished_ == 0 && !std::exchange(retired_, true)) shard_.Retire(*this);
+}
+
+void Client::Pump() {
+  Command& command = shard_.scratch_command();
+  const bool was_stalled = std::exchange(stalled_, false);
+  draining_ = false;
+  if (was_stalled && !input_ended_) stream_.SetReading(true);
+  while (stream_.is_open() && !quitting_ && !stream_.received().empty()) {
+    if (replies_.size() >= window_ || backlog_bytes() >= kPauseBytes) {
+      stalled_ = true;
+      return;
+    }
+    size_t size = 0;
+    const resp::Parsed parsed = parser_.Parse(stream_.received(), command, size);
+    if (parsed == resp::Parsed::kMalformed) {
+      Fail(parser_.problem());
+    } else if (parsed == resp::Parsed::kNeedMore) {
+      if (login_ || stream_.received().size() <= kMaxBytesBeforeLogin) return;
+      if (refusal_.empty()) {
+        stalled_ = true;
+        Admit();
+        return;
+      }
+      Fail("unauthenticated bulk length");
+    } else if (command.args.empty() || Dispatch(command)) {
+      stream_.Consume(size);
+    } else {
+      stalled_ = true;
+      return;
+    }
+  }
+}
+
+void Client::Fail(std::string_view problem) {
+  replies_.Fill(replies_.Reserve(false),
+                ErrorReply(fmt::format("ERR Protocol error: {}", problem)));
+  quitting_ = true;
+  stalled_ = false;
+  stream_.Consume(stream_.received().size());
+  shard_.loop().Schedule(*this);
+}
+
+bool Client::Dispatch(Command& command) {
+  // What runs alone may change what the next command means.
+  if (lane_ == Lane::kAlone && !Enter(Lane::kAlone)) return false;
+  shard_.upstream().commands().Describe(command);
+  exclusive_ = blocking_ = false;
+  const Role role = command.info->role;
+  if (role == Role::kQuit) {
+    quitting_ = true;
+    return Answer(kOk);
+  }
+  if (role == Role::kReset && command.args.size() == 1) return Reset();
+  if (!login_ && role != Role::kAuth && role != Role::kHello) {
+    if (!refusal_.empty()) return Answer(std::exchange(refusal_, {}));
+    Admit();
+    return false;
+  }
+  if (transaction_) return InTransaction(command);
+  command.db = login_ ? login_->identity().db : 0;
+  return Route(command);
+}
+
+bool Client::Route(Command& command) {
+  const CommandInfo& info = *command.info;
+  if (!info.Accepts(command.args.size()) && (info.role != Role::kPlain || !login_)) {
+    return Answer(ArityError(info));
+  }
+  switch (info.role) {
+    case Role::kAuth:
+    case Role::kHello:
+    case Role::kSelect:
+    case Role::kLabel:
+      return Change(command);
+    case Role::kReplyMode:
+      return SetReplyMode(command);
+    case Role::kTracking:
+      return Track(command);
+    case Role::kPinning:
+      return Pin() && Pass(command);
+    case Role::kSubscribe:
+    case Role::kMonitor:
+      return Subscribe(command);
+    case Role::kMulti:
+      return Multi(command);
+    case Role::kWait:
+      return listening() ? Pass(command) : Wait(command);
+    case Role::kUnsupported:
+      return Answer(ErrorReply(fmt::format(
+          "ERR '{}' does not work through Freshet; connect to Redis itself", info.name)));
+    case Role::kExclusive:
+    case Role::kUnknown:
+    case Role::kAcl:
+    case Role::kWatch:
+    case Role::kUnwatch:
+      exclusive_ = true;
+      break;
+    default:
+      exclusive_ = command.wire.size() > kMaxSharedRequestBytes;
+  }
+  if (exclusive_) {
+    if (!Borrow()) return false;
+    if (info.role == Role::kUnknown) own_->lender = nullptr;
+    blocking_ = info.role == Role::kExclusive;
+  }
+  const bool offered = !command.keys.empty() || info.whole_database || info.role == Role::kOwn;
+  if (!offered || listening()) return Pass(command);
+  return Offer(MustBeReadOnly(command) ? shard_.ReadOnlyForm(command) : command);
+}
+
+bool Client::MustBeReadOnly(const Command& command) const {
+  return command.info->script && !command.info->reads_only && shard_.Concerns(command);
+}
+
+bool Client::Pass(const Command& command) {
+  if (!Enter(Lane::kPassing)) return false;
+  Send(command);
+  return true;
+}
+
+bool Client::Offer(const Command& command) {
+  Call& call = shard_.SpareCall();
+  call.Prepare(*this, command, {});
+  if (call.Offer()) return !draining_;
+  return Pass(command);
+}
+
+bool Client::Answer(std::string_view reply) {
+  Finish(Begin(), reply);
+  return true;
+}
+
+// From Redis 7.2 on, WAIT covers only the writes of its own connection, and the client's went out
+// on another. A write that follows them stands in for them.
+bool Client::Wait(const Command& command) {
+  if (!Enter(Lane::kAlone)) return false;
+  blocking_ = true;
+  const auto wait = std::make_shared<StoredCommand>(command);
+  const auto run = [this, wait, ticket = Begin()](std::string_view refusal) {
+    if (!refusal.empty() || !stream_.is_open()) {
+      Finish(ticket, refusal);
+      return;
+    }
+    wait_link_ = shard_.upstream().own().Borrow();
+    std::string mark;
+    resp::AppendCommand(mark, {"SET", "freshet:wait", "", "PX", "1"});
+    wait_link_->Send(mark, [this, wait, ticket](std::string_view marked) {
+      const auto finish = [this, ticket](std::string_view reply) {
+        if (wait_link_) shard_.upstream().own().Return(std::move(wait_link_));
+        Finish(ticket, reply);
+      };
+      if (IsError(marked)) {
+        finish(marked);
+      } else {
+        wait_link_->Send((*wait)->wire, finish);
+      }
+    });
+  };
+  shard_.upstream().access().Authorize(login_->user(), **wait, run);
+  return true;
+}
+
+bool Client::Enter(Lane lane) {
+  if (exclusive_) lane = Lane::kAlone;
+  if (unfinished_ > 0 && (lane != lane_ || lane == Lane::kAlone)) {
+    draining_ = true;
+    return false;
+  }
+  lane_ = lane;
+  return true;
+}
+
+Client::Ticket Client::Begin() {
+  ++unfinished_;
+  const bool silent = reply_mode_ != ReplyMode::kOn;
+  if (reply_mode_ == ReplyMode::kSkip) reply_mode_ = ReplyMode::kOn;
+  return replies_.Reserve(silent);
+}
+
+void Client::Finish(Ticket ticket, std::string_view reply) {
+  replies_.Fill(ticket, stream_.is_open() ? reply : std::string_view());
+  if (reply.size() * window_ > kWindowBytes) {
+    window_ = static_cast<uint32_t>(std::max<size_t>(1, kWindowBytes / reply.size()));
+  } else if (window_ < kMaxWindow) {
+    ++window_;
+  }
+  Settle();
+}
+
+void Client::Settle() {
+  if (--unfinished_ == 0 && own_) ReturnIfStateless();
+  shard_.loop().Schedule(*this);
+}
+
+void Client::Send(const Command& command) {
+  switch (command.info->role) {
+    case Role::kPing:
+      // Pools drop a connection that fails its PING, and this one can still serve mapped reads.
+      if (command.args.size() > 1 || transaction_) break;
+      link().Send(
+          command.wire,
+          [this, ticket = Begin()](std::string_view reply) {
+            Finish(ticket, reply == kNotSent || reply == kOutcomeUnknown ? "+PONG\r\n" : reply);
+          },
+          true);
+      return;
+    case Role::kAcl:
+      Send(command, [this] { shard_.upstream().NoteAclEdit(); });
+      return;
+    case Role::kWatch:
+    case Role::kUnwatch:
+      Send(command, [this, on = command.info->role == Role::kWatch] { session_.watching = on; });
+      return;
+    default:
+      break;
+  }
+  link().Send(command.wire,
+              [this, ticket = Begin()](std::string_view reply) { Finish(ticket, reply); });
+}
+
+void Client::Send(const Command& command, Task effect) {
+  link().Send(command.wire,
+              [this, ticket = Begin(), effect = std::move(effect)](std::string_view reply) {
+                if (!IsError(reply) || reply == kOutcomeUnknown) effect();
+                Finish(ticket, reply);
+              });
+}
+
+bool Client::Borrow() {
+  if (!Enter(Lane::kAlone)) return false;
+  if (own_) return true;
+  own_ = std::make_unique<OwnLink>(OwnLink{.link = login_->Borrow(), .lender = login_});
+  own_->link->take_push = [this](std::string_view frame) { return TakePush(frame); };
+  own_->link->on_loss = [this](const Link::Loss& loss) {
+    // Its state went with the link, and a closed connection is how a client learns that.
+    if (loss.was_ready || !loss.refusal.empty()) Close();
+    own_->pinned = false;
+    own_->lender = nullptr;
+  };
+  return true;
+}
+
+bool Client::Pin() {
+  if (own_ && own_->pinned && (own_->labelled || listening())) return true;
+  if (!Borrow()) return false;
+  own_->pinned = own_->labelled = true;
+  own_->lender = nullptr;
+  for (const auto& [label, command] : labels_) own_->link->Send(command, nullptr);
+  return true;
+}
+
+void Client::ReturnIfStateless() {
+  const Subscriptions& subscriptions = own_->subscriptions;
+  if (own_->pinned || transaction_ || session_.watching || subscriptions.subscribed() ||
+      subscriptions.monitoring()) {
+    return;
+  }
+  const std::unique_ptr<OwnLink> own = std::move(own_);
+  if (own->lender) {
+    own->lender->Return(std::move(own->link));
+  } else {
+    Discard(shard_.loop(), std::move(own->link));
+  }
+}
+
+bool Client::TakePush(std::string_view frame) {
+  if (!own_->subscriptions.IsPush(frame, session_.protocol)) return false;
+  if (!stream_.is_open()) return true;
+  // An invalidation must not overtake a reply that a handler still holds.
+  if (calls_ > 0) {
+    replies_.Fill(replies_.Reserve(false), frame);
+  } else {
+    stream_.out().append(frame);
+  }
+  shard_.loop().Schedule(*this);
+  return true;
+}
+
+bool Client::listening() const {
+  return own_ && (own_->subscriptions.monitoring() ||
+                  (session_.protocol == 2 && own_->subscriptions.subscribed()));
+}
+
+}  // namespace freshet::gateway

@@ -1,0 +1,88 @@
+#include "gateway/proxy/proxy.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "gateway/proxy/shard.h"
+
+namespace freshet::gateway {
+namespace {
+
+// The usual soft limit of 1,024 descriptors is there for programs that use select().
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Proxy::Listener::~Listener() {
+  if (fd >= 0) close(fd);
+}
+
+Proxy::Proxy(const ProxyOptions& options, const HandlerFactory& make_handlers) {
+  RaiseDescriptorLimit();
+  Listen(options);
+  server_ = std::make_unique<RedisServer>(options.redis);
+  for (size_t i = 0; i < options.threads; ++i) {
+    shards_.push_back(std::make_unique<Shard>(*server_, make_handlers));
+  }
+  acceptor_ = std::thread([this] { Accept(); });
+}
+
+Proxy::~Proxy() { Stop(); }
+
+void Proxy::Stop() {
+  stop_.Raise();
+  if (acceptor_.joinable()) acceptor_.join();
+  for (const auto& shard : shards_) shard->Stop();
+}
+
+void Proxy::Listen(const ProxyOptions& options) {
+  std::string reason = "the host is not known";
+  for (const SocketAddress& address : Resolve(options.host, options.port)) {
+    Listener attempt{
+        socket(address.bytes.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+    const int on = 1;
+    setsockopt(attempt.fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    if (bind(attempt.fd, address.get(), address.size) == 0 && listen(attempt.fd, SOMAXCONN) == 0) {
+      std::swap(listener_.fd, attempt.fd);
+      return;
+    }
+    const int code = errno;
+    reason = std::generic_category().message(code);
+    if (code == EADDRINUSE) break;
+  }
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("the gateway cannot listen on {}:{}: {}", options.host, options.port, reason),
+      "set `gateway` to a free address of this machine, or to `off`");
+}
+
+void Proxy::Accept() {
+  uint64_t accepted = 0;
+  bool starved = false;
+  while (!stop_.Wait(std::chrono::milliseconds(starved ? 50 : 0))) {
+    if (!stop_.WaitReadable(listener_.fd, std::chrono::minutes(1))) continue;
+    const int fd = accept4(listener_.fd, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    const bool was_starved = std::exchange(starved, fd < 0 && (errno == EMFILE || errno == ENFILE));
+    if (fd >= 0) {
+      ++accepted;
+      shards_[accepted % shards_.size()]->Adopt(fd, accepted);
+    } else if (starved && !was_starved) {
+      log::Warning("the gateway has no file descriptor for a new client\n  fix: raise ulimit -n");
+    }
+  }
+}
+
+}  // namespace freshet::gateway

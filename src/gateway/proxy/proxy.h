@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/endpoint.h"
+#include "core/waker.h"
+#include "gateway/proxy/handler.h"
+
+namespace freshet::gateway {
+
+class Shard;
+struct RedisServer;
+
+struct ProxyOptions {
+  std::string host;
+  uint16_t port = 0;
+  Endpoint redis;
+  size_t threads = 1;
+};
+
+// A Redis proxy that lets handlers take commands over.
+class Proxy {
+ public:
+  // Listens and serves. Throws kConfig if it cannot have the address. Redis need not be up.
+  Proxy(const ProxyOptions& options, const HandlerFactory& make_handlers);
+  ~Proxy();
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
+
+  // Stops the loops. Requests and handlers stay valid until the proxy is destroyed, so threads
+  // that work for handlers are to be joined in between.
+  void Stop();
+
+ private:
+  struct Listener {
+    int fd = -1;
+    ~Listener();
+  };
+
+  void Listen(const ProxyOptions& options);
+  void Accept();
+
+  Listener listener_;
+  std::unique_ptr<RedisServer> server_;
+  std::vector<std::unique_ptr<Shard>> shards_;
+  Waker stop_;
+  std::thread acceptor_;
+};
+
+}  // namespace freshet::gateway

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "gateway/proxy/call.h"
+#include "gateway/proxy/client.h"
+#include "gateway/proxy/event_loop.h"
+#include "gateway/proxy/handler.h"
+#include "gateway/proxy/upstream.h"
+
+namespace freshet::gateway {
+
+// One thread of the proxy, with its clients, its connections to Redis and its handlers.
+class Shard final : public Worker {
+ public:
+  Shard(RedisServer& server, const HandlerFactory& make_handlers);
+  ~Shard() override { Stop(); }
+
+  // These two are for other threads. Adopt() takes over a client's socket.
+  void Adopt(int fd, uint64_t id);
+  void Stop();
+
+  void Send(std::string_view command, OnReply done) override;
+  void SendRead(std::string_view command, OnReply done) override;
+  StoredCommand MakeCommand(std::initializer_list<std::string_view> words) override;
+  bool redis_reachable() const override { return upstream_.access().reachable(); }
+  uint64_t connections_lost() const override { return upstream_.connections_lost(); }
+  Clock::time_point now() const override { return loop_.now(); }
+  void After(Clock::duration delay, Task task) override { loop_.After(delay, std::move(task)); }
+  const std::shared_ptr<Mailbox>& mailbox() const override { return loop_.mailbox(); }
+
+  // The rest is for clients and their calls.
+  EventLoop& loop() { return loop_; }
+  Upstream& upstream() { return upstream_; }
+  const std::vector<std::unique_ptr<Handler>>& handlers() const { return handlers_; }
+  Command& scratch_command() { return scratch_command_; }
+  void Retire(Client& client);
+
+  bool Concerns(const Command& command) const;
+  void RunOwnCommand(Request& request);
+  // EVAL_RO for EVAL, and so on. Valid until the next call.
+  const Command& ReadOnlyForm(const Command& script);
+
+  // Most commands are offered and not taken, so a call stays spare until it is begun.
+  Call& SpareCall();
+  void TakeSpareCall() { offered_ = nullptr; }
+  void ReturnCall(Call& call) { spare_calls_.push_back(&call); }
+
+ private:
+  StoredCommand Describe(std::string_view wire, int db);
+  void Tick();
+
+  EventLoop loop_;
+  Upstream upstream_;
+  absl::flat_hash_map<Client*, std::unique_ptr<Client>> clients_;
+  std::deque<Call> calls_;
+  std::vector<Call*> spare_calls_;
+  Call* offered_ = nullptr;
+  Command scratch_command_;
+  StoredCommand read_only_form_;
+  std::vector<std::unique_ptr<Handler>> handlers_;
+  absl::flat_hash_map<const CommandInfo*, std::function<void(Request&)>> own_commands_;
+  std::thread thread_;
+};
+
+}  // namespace freshet::gateway

@@ -1,0 +1,180 @@
+#include "gateway/proxy/upstream.h"
+
+#include <utility>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "core/source.h"
+#include "core/text.h"
+
+namespace freshet::gateway {
+namespace {
+
+constexpr std::chrono::milliseconds kUpstreamTick{250};
+constexpr std::chrono::seconds kControlPatience{1};
+constexpr uint64_t kTicksPerRefresh = 2;
+constexpr uint64_t kTicksPerSweep = 40;
+constexpr std::string_view kResetCommand = "*1\r\n$5\r\nRESET\r\n";
+
+}  // namespace
+
+Upstream::Upstream(EventLoop& loop, RedisServer& server,
+                   std::function<void(const Login&)> on_revoked)
+    : loop_(loop),
+      server_(server),
+      on_revoked_(std::move(on_revoked)),
+      control_(loop, server.resolver, OwnIdentity()),
+      stage_(loop, server.resolver, std::nullopt),
+      access_(loop, control_, OwnIdentity().user.value_or("default"), server.acl_edits),
+      own_(loop, server.resolver, OwnIdentity(), nullptr) {
+  control_.on_loss = [this](const Link::Loss& loss) { OnControlLoss(loss); };
+  own_.shared().on_loss = [this](const Link::Loss&) { ++connections_lost_; };
+  Tick();
+}
+
+Identity Upstream::OwnIdentity() const {
+  const Endpoint& endpoint = server_.endpoint;
+  Identity identity{.password = endpoint.ReadPassword(),
+                    .db = ParseNumber<int>(endpoint.database).value_or(0)};
+  if (!endpoint.user.empty() || !identity.password.empty()) {
+    identity.user = endpoint.user.empty() ? "default" : endpoint.user;
+  }
+  return identity;
+}
+
+std::shared_ptr<Login> Upstream::Find(const Identity& identity) {
+  std::shared_ptr<Login>& login = logins_[identity];
+  if (login) return login;
+  login = std::make_shared<Login>(loop_, server_.resolver, identity,
+                                  access_.Find(identity.user.value_or("default")));
+  login->shared().on_loss = [this, lost = login.get()](const Link::Loss& loss) {
+    ++connections_lost_;
+    if (!loss.refusal.empty()) on_revoked_(*lost);
+  };
+  return login;
+}
+
+void Upstream::Rehearse(const std::optional<Identity>& identity, std::string_view command,
+                        OnReply done) {
+  if (!commands_.loaded()) {
+    awaiting_commands_.emplace_back([this, identity, command = std::string(command), done] {
+      if (commands_.loaded()) {
+        Rehearse(identity, command, done);
+      } else {
+        done(kNotSent);
+      }
+    });
+    LoadCommands();
+    return;
+  }
+  // The first RESET picks up a change to the default user. The last keeps the connection from being
+  // killed along with the user that it ran as.
+  const auto refused = std::make_shared<bool>(false);
+  stage_.Send(kResetCommand, nullptr);
+  if (identity) {
+    stage_.Send(identity->Hello(), [refused](std::string_view reply) {
+      *refused = IsError(reply) && !IsUnavailable(reply);
+    });
+  }
+  stage_.Send(command, [refused, done = std::move(done)](std::string_view reply) {
+    done(*refused ? std::string_view() : reply);
+  });
+  stage_.Send(kResetCommand, nullptr);
+}
+
+std::string Upstream::Greeting(int protocol) const {
+  resp::Cursor fields(greeting_);
+  const int64_t count = fields.Next().number;
+  std::string reply;
+  resp::AppendHead(reply, protocol == 3 ? '%' : '*', protocol == 3 ? count / 2 : count);
+  while (!fields.done()) {
+    const std::string_view name = fields.Next().text;
+    const std::string_view value = fields.NextElement();
+    resp::AppendBulk(reply, name);
+    if (name == "proto" || name == "id") {
+      resp::AppendHead(reply, ':', name == "id" ? 0 : protocol);
+    } else if (name == "modules" && protocol == 3) {
+      resp::Cursor modules(value);
+      resp::AppendHead(reply, '*', modules.Next().number);
+      while (!modules.done()) {
+        const std::string_view module = modules.NextElement();
+        const resp::Token head = resp::Cursor(module).Next();
+        resp::AppendHead(reply, '%', head.number / 2);
+        reply.append(module.substr(head.wire_bytes));
+      }
+    } else {
+      reply.append(value);
+    }
+  }
+  return reply;
+}
+
+void Upstream::LoadCommands() {
+  if (std::exchange(loading_commands_, true)) return;
+  control_.Send("*1\r\n$5\r\nHELLO\r\n", [this](std::string_view reply) {
+    if (!IsError(reply)) greeting_ = reply;
+  });
+  access_.Refresh();
+  control_.Send("*1\r\n$7\r\nCOMMAND\r\n", [this](std::string_view reply) {
+    loading_commands_ = false;
+    commands_current_ = !IsError(reply);
+    if (commands_current_) {
+      commands_.Load(reply);
+      complained_ = false;
+    } else if (!IsUnavailable(reply) && !std::exchange(complained_, true)) {
+      log::Failure("the gateway may not list Redis's commands\n  fix: ACL SETUSER <user> +command");
+    }
+    for (const Task& task : std::exchange(awaiting_commands_, {})) task();
+  });
+}
+
+void Upstream::OnControlLoss(const Link::Loss& loss) {
+  ++connections_lost_;
+  commands_current_ = false;
+  if (!loss.refusal.empty() && !std::exchange(complained_, true)) {
+    log::Failure(
+        "Redis refused the gateway's own login\n"
+        "  fix: give the right user and password: redis://user:password@host:port");
+  }
+  try {
+    // The password may be in a file, and have changed.
+    own_.SetIdentity(OwnIdentity());
+    control_.SetIdentity(own_.identity());
+  } catch (const Error& error) {
+    if (!std::exchange(complained_, true)) log::Failure("{}", error.Describe());
+  }
+}
+
+void Upstream::Tick() {
+  ++ticks_;
+  control_.CheckSilence(kControlPatience);
+  stage_.CheckSilence(access_.reachable() ? kPeerTimeout : kControlPatience);
+  own_.shared().CheckSilence(kPeerTimeout);
+  if (!access_.reachable()) own_.shared().GiveUp();
+  if (!commands_current_) LoadCommands();
+  if (ticks_ % kTicksPerRefresh == 0) access_.Refresh();
+
+  const bool sweep = ticks_ % kTicksPerSweep == 0;
+  if (sweep) own_.DropUnusedSpares();
+  for (auto entry = logins_.begin(); entry != logins_.end();) {
+    Login& login = *entry->second;
+    const bool used = entry->second.use_count() > 1;
+    // Redis closes the connections of a user that is deleted. Logging in again tells that from a
+    // restart, also for clients that are served without Redis.
+    if (used) login.shared().Open();
+    login.shared().CheckSilence(std::nullopt);
+    if (!access_.reachable()) login.shared().GiveUp();
+    if (sweep) login.DropUnusedSpares();
+    if (sweep && !used) {
+      // Its links may be due at the end of this turn.
+      login.shared().Close();
+      loop_.mailbox()->Post([unused = entry->second] {});
+      entry = logins_.erase(entry);
+    } else {
+      ++entry;
+    }
+  }
+  loop_.After(kUpstreamTick, [this] { Tick(); });
+}
+
+}  // namespace freshet::gateway

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/endpoint.h"
+#include "gateway/proxy/access.h"
+#include "gateway/proxy/command_table.h"
+#include "gateway/proxy/login.h"
+
+namespace freshet::gateway {
+
+// What all loops share.
+struct RedisServer {
+  explicit RedisServer(const Endpoint& redis) : endpoint(redis), resolver(redis.host, redis.port) {}
+
+  const Endpoint endpoint;
+  Resolver resolver;
+  std::atomic<uint64_t> acl_edits = 0;
+};
+
+// One loop's side of Redis: its connections, its commands, its users and whether it is there.
+class Upstream {
+ public:
+  // `on_revoked` is told of an identity that Redis has stopped accepting.
+  Upstream(EventLoop& loop, RedisServer& server, std::function<void(const Login&)> on_revoked);
+
+  // For an identity that Redis has just accepted from this client.
+  std::shared_ptr<Login> Find(const Identity& identity);
+  // Freshet's own. Only its own commands may be sent there.
+  Login& own() { return own_; }
+
+  // Tries a command that changes a connection on one that is then reset, to learn what Redis says
+  // to it. It runs as `identity` if there is one; `done` gets nothing if that login now fails.
+  // When `done` gets anything but kNotSent, the command table is loaded.
+  void Rehearse(const std::optional<Identity>& identity, std::string_view command, OnReply done);
+
+  // The reply to HELLO for a client without a connection of its own, which so has no id.
+  std::string Greeting(int protocol) const;
+
+  CommandTable& commands() { return commands_; }
+  Access& access() { return access_; }
+  const Access& access() const { return access_; }
+  void NoteAclEdit() { ++server_.acl_edits; }
+  uint64_t connections_lost() const { return connections_lost_; }
+
+ private:
+  Identity OwnIdentity() const;
+  void Tick();
+  void LoadCommands();
+  void OnControlLoss(const Link::Loss& loss);
+
+  EventLoop& loop_;
+  RedisServer& server_;
+  std::function<void(const Login&)> on_revoked_;
+  // For questions about Redis itself. It is given little time, which is how a hang is noticed.
+  Link control_;
+  Link stage_;
+  CommandTable commands_;
+  Access access_;
+  Login own_;
+  std::map<Identity, std::shared_ptr<Login>> logins_;
+  std::string greeting_;
+  std::vector<Task> awaiting_commands_;
+  bool commands_current_ = false;
+  bool loading_commands_ = false;
+  bool complained_ = false;
+  uint64_t connections_lost_ = 0;
+  uint64_t ticks_ = 0;
+};
+
+}  // namespace freshet::gateway

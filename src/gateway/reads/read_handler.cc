@@ -1,0 +1,152 @@
+#include "gateway/reads/read_handler.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "core/text.h"
+#include "gateway/reads/staging.h"
+#include "redis/resp.h"
+
+namespace freshet::gateway {
+namespace {
+
+constexpr uint32_t kSyncTimeoutMs = 30'000;
+// As Consistency numbers them.
+constexpr auto kLevelNames = std::to_array<std::string_view>({"strong", "bounded", "eventual"});
+
+}  // namespace
+
+ReadHandler::ReadHandler(Worker& worker, ReadServices& services, Overlay* overlay)
+    : overlay_(overlay),
+      finder_(worker, services),
+      upkeep_(finder_),
+      reads_(finder_, upkeep_, overlay) {}
+
+std::vector<OwnCommand> ReadHandler::Commands() {
+  return {
+      {"freshet.consistency", -1, [this](Request& request) { SetConsistency(request); }},
+      {"freshet.sync", -1, [this](Request& request) { Sync(request); }},
+  };
+}
+
+bool ReadHandler::Concerns(const Command& command) {
+  return command.info->whole_database || Classify(*finder_.freshness(), command);
+}
+
+bool ReadHandler::Classify(const Freshness& freshness, const Command& command) {
+  targets_.clear();
+  if (!finder_.InMappedDatabase(command)) return false;
+  bool any = false;
+  for (const KeyArg& key : command.keys) {
+    any |= targets_.emplace_back(finder_.Classify(freshness, command.args[key.index])).mapped();
+  }
+  return any;
+}
+
+bool ReadHandler::Take(Request& request) {
+  const Command& command = request.command();
+  if (command.keys.empty()) {
+    Stage(request, Lane::kAlone);
+    return true;
+  }
+  const FreshnessPtr& freshness = finder_.freshness();
+  if (!Classify(*freshness, command)) return false;
+  const Answer* answer = FindAnswer(command);
+  const bool dormant = std::ranges::any_of(targets_, &Target::dormant);
+  if (answer != nullptr && !dormant &&
+      (answer->name == "mget" || std::ranges::all_of(targets_, &Target::mapped))) {
+    TakeRead(request, *answer, freshness);
+  } else {
+    // A DEL goes to Redis at once, and so keeps its place among the client's other commands.
+    const bool at_once = !dormant && UseOf(command, command.keys[0]) == Use::kDelete;
+    Stage(request, at_once ? Lane::kPassing : Lane::kAlone);
+  }
+  return true;
+}
+
+void ReadHandler::TakeRead(Request& request, const Answer& answer, const FreshnessPtr& freshness) {
+  const Session& session = request.session();
+  Consistency level = Consistency::kEventual;
+  for (const Target& target : targets_) level = std::min(level, finder_.LevelOf(session, target));
+  const Demand demand = finder_.DemandFor(level);
+  const bool overlaid = reads_.Overlaid(targets_);
+
+  Lane lane = Lane::kPassing;
+  if (level == Consistency::kStrong) {
+    lane = Lane::kStrongReads;
+  } else if (overlaid && (session.tracking || !std::ranges::all_of(targets_, &Target::mapped))) {
+    // It will go to Redis as the client, but not at once.
+    lane = Lane::kAlone;
+  }
+  if (!request.Begin(lane)) return;
+  for (size_t i = 0; i < targets_.size(); ++i) targets_[i].key = request.command().key(i);
+  const bool near = finder_.has_near_cache() && level != Consistency::kStrong && !overlaid &&
+                    !session.tracking && !answer.about_expiry;
+  if (near && AnswerFromNearCache(request, answer, *freshness, demand)) return;
+  reads_.New().Start(request, request.command(), answer, freshness, targets_, demand, nullptr);
+}
+
+bool ReadHandler::AnswerFromNearCache(Request& request, const Answer& answer,
+                                      const Freshness& freshness, const Demand& demand) {
+  if (targets_.size() > 1) return false;
+  const ValuePtr* value = finder_.FindNear(freshness, targets_[0], demand);
+  if (value == nullptr || !request.Permitted(request.command())) return false;
+  // It shares no ownership, since counting references would cost as much as the rest of a hit.
+  targets_[0].value = ValuePtr(ValuePtr(), value->get());
+  reply_.clear();
+  answer.Append({request.command(), targets_, request.session().protocol}, reply_);
+  if (answer.uses_value()) upkeep_.NoteRead(targets_[0]);
+  targets_.clear();
+  request.Finish(reply_);
+  return true;
+}
+
+void ReadHandler::Stage(Request& request, Lane lane) {
+  if (!request.Begin(lane)) return;
+  std::make_shared<Staging>(finder_, upkeep_, reads_, overlay_, request)->Start();
+}
+
+void ReadHandler::SetConsistency(Request& request) {
+  if (!request.Begin(Lane::kPassing)) return;
+  const auto& args = request.command().args;
+  std::optional<Consistency>& level = request.session().consistency;
+  if (args.size() == 1) {
+    reply_.clear();
+    const Consistency shown = level.value_or(finder_.services().config().consistency);
+    resp::AppendBulk(reply_, kLevelNames.at(static_cast<size_t>(shown)));
+    request.Finish(reply_);
+    return;
+  }
+  const auto* name = std::ranges::find(kLevelNames, Lower(args[1]));
+  if (args.size() > 2 || name == kLevelNames.end()) {
+    request.Finish("-ERR the level must be one of strong, bounded and eventual\r\n");
+    return;
+  }
+  level = static_cast<Consistency>(name - kLevelNames.begin());
+  request.Finish(kOk);
+}
+
+void ReadHandler::Sync(Request& request) {
+  if (!request.Begin(Lane::kAlone)) return;
+  const auto& args = request.command().args;
+  const auto timeout_ms = args.size() > 1 ? ParseNumber<uint32_t>(args[1]) : kSyncTimeoutMs;
+  if (args.size() > 2 || !timeout_ms) {
+    request.Finish("-ERR write FRESHET.SYNC [timeout in milliseconds]\r\n");
+    return;
+  }
+  const Clock::time_point deadline =
+      finder_.worker().now() + std::chrono::milliseconds(*timeout_ms);
+  finder_.barriers().AwaitUntil(SyncDepth::kRebuilt, deadline, [&request](bool passed) {
+    request.Finish(passed ? kOk
+                          : "-TRYAGAIN Redis did not catch up with the database in time; "
+                            "`freshet status` says why\r\n");
+  });
+}
+
+void ReadHandler::EndTurn() {
+  finder_.EndTurn();
+  upkeep_.EndTurn();
+}
+
+}  // namespace freshet::gateway

@@ -1,0 +1,326 @@
+#include "gateway/reads/staging.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/text.h"
+#include "redis/resp.h"
+
+namespace freshet::gateway {
+namespace {
+
+constexpr std::chrono::seconds kStagingPatience{3};
+// A key with less than this left to live might be gone before the request runs.
+constexpr std::chrono::milliseconds kLeastLife{50};
+constexpr std::string_view kNotStaged =
+    "-TRYAGAIN Redis must run this command itself, and is not known to hold its mapped keys now; "
+    "retry, and see `freshet status`\r\n";
+
+constexpr auto kExpiryCommands = std::to_array<std::string_view>(
+    {"expire", "pexpire", "expireat", "pexpireat", "persist", "getex"});
+
+bool NeedsRow(Use use) { return use == Use::kRead || use == Use::kExpire; }
+
+std::string WriteRefusal(const Target& target, bool in_block) {
+  const std::string_view code = in_block ? "EXECABORT Transaction discarded:" : "ERR";
+  const std::string key = Printable(target.key.substr(0, 128));
+  if (target.query != nullptr) {
+    return fmt::format("{} '{}' is the result of a query, and cannot be written", code, key);
+  }
+  if (target.view->entry.write == WriteMode::kNone) {
+    return fmt::format(
+        "{} '{}' mirrors a row of the table {}; change it with SQL, or add `write: through` or "
+        "`write: behind` to its entry",
+        code, key, target.view->schema->name);
+  }
+  return fmt::format("{} '{}' is a row of the table {}, which this {} cannot write; use {}", code,
+                     key, target.view->schema->name, in_block ? "transaction" : "command",
+                     target.view->entry.shape == Shape::kHash ? "HSET, HDEL or HINCRBY" : "SET");
+}
+
+}  // namespace
+
+Use UseOf(const Command& command, const KeyArg& key) {
+  if (!key.written || command.info->reads_only) return Use::kRead;
+  if (command.is("del") || command.is("unlink")) return Use::kDelete;
+  const bool expiry = std::ranges::count(kExpiryCommands, command.info->name) > 0;
+  return expiry ? Use::kExpire : Use::kWrite;
+}
+
+Staging::Staging(Finder& finder, Upkeep& upkeep, Reads& reads, Overlay* overlay, Request& request)
+    : finder_(finder), upkeep_(upkeep), reads_(reads), overlay_(overlay), request_(request) {
+  for (const StoredCommand& command : request.block()) commands_.push_back(&*command);
+  if (commands_.empty()) commands_.push_back(&request.command());
+}
+
+void Staging::Start() {
+  deadline_ = finder_.worker().now() + kStagingPatience;
+  Check();
+}
+
+void Staging::Classify() {
+  freshness_ = finder_.freshness();
+  items_.clear();
+  for (const Command* command : commands_) {
+    if (!finder_.InMappedDatabase(*command)) continue;
+    for (const KeyArg& key : command->keys) {
+      Target target = finder_.Classify(*freshness_, command->args[key.index]);
+      if (target.mapped()) items_.push_back({std::move(target), UseOf(*command, key)});
+    }
+  }
+}
+
+std::string Staging::Refusal() const {
+  for (const Command* command : commands_) {
+    const std::string& database = finder_.services().config().redis.database;
+    if (command->is("swapdb") &&
+        std::ranges::count(command->args, database.empty() ? "0" : database) > 0) {
+      return "-ERR Freshet fills this database, so it cannot be swapped\r\n";
+    }
+  }
+  for (const auto& [target, use, absent] : items_) {
+    const bool eventual = finder_.LevelOf(request_.session(), target) == Consistency::kEventual;
+    if (target.dormant && (use != Use::kRead || !eventual)) return std::string(kDormantError);
+    if (use == Use::kWrite) return ErrorReply(WriteRefusal(target, !request_.block().empty()));
+  }
+  return {};
+}
+
+void Staging::Check() {
+  Classify();
+  const std::string refusal = Refusal();
+  if (refusal == kDormantError && !std::exchange(awaited_plan_, true)) {
+    // The catalog may be about to be read, as at start-up.
+    finder_.barriers().AwaitUntil(SyncDepth::kCatalog, deadline_,
+                                  [self = shared_from_this()](bool) { self->Check(); });
+    return;
+  }
+  Consistency level = Consistency::kEventual;
+  bool needs_rows = false;
+  for (const Item& item : items_) {
+    if (!NeedsRow(item.use) || item.target.dormant) continue;
+    needs_rows = true;
+    // What Redis holds may expire however old it is.
+    if (item.use == Use::kRead)
+      level = std::min(level, finder_.LevelOf(request_.session(), item.target));
+  }
+  demand_ = finder_.DemandFor(level);
+  if (refusal.empty() && !needs_rows) {
+    Run();
+    return;
+  }
+  // A client that may not use the keys causes no query, and learns nothing of their tables.
+  refusal_ = refusal;
+  Gather(refusal.empty() ? &Staging::FlushOverlay : &Staging::Refuse);
+  for (const Command* command : commands_) {
+    if (command->keys.empty()) continue;
+    Expect();
+    request_.Authorize(
+        *command, [self = shared_from_this()](std::string_view denial) { self->Arrive(denial); });
+  }
+  Arrive();
+}
+
+void Staging::FlushOverlay() {
+  const auto overlaid = [this](const Item& item) {
+    return item.use == Use::kRead && reads_.Overlaid({&item.target, 1});
+  };
+  if (std::ranges::none_of(items_, overlaid)) {
+    AwaitFreshness();
+    return;
+  }
+  Gather(&Staging::AwaitFreshness);
+  overlay_->Flush([self = shared_from_this()](std::string_view error) {
+    self->demand_ = {Consistency::kStrong, Clock::now()};
+    self->Arrive(error);
+  });
+}
+
+bool Staging::Fresh() const {
+  return std::ranges::all_of(items_, [this](const Item& item) {
+    return !NeedsRow(item.use) || finder_.MayUseRedis(*freshness_, item.target, demand_);
+  });
+}
+
+void Staging::AwaitFreshness() {
+  if (Fresh()) {
+    Probe();
+    return;
+  }
+  const bool behind = demand_.level != Consistency::kStrong ||
+                      freshness_->as_of < finder_.DemandFor(Consistency::kBounded).as_of;
+  if (!finder_.worker().redis_reachable() || (behind && Answerable())) {
+    GiveUp();
+    return;
+  }
+  const SyncDepth depth = behind ? SyncDepth::kRebuilt : SyncDepth::kCatalog;
+  finder_.barriers().AwaitUntil(depth, deadline_, [self = shared_from_this()](bool) {
+    self->Classify();
+    if (const std::string refusal = self->Refusal(); !refusal.empty()) {
+      self->Fail(refusal);
+    } else if (self->Fresh()) {
+      self->Probe();
+    } else {
+      self->GiveUp();
+    }
+  });
+}
+
+void Staging::Probe() {
+  ++probes_;
+  missing_.clear();
+  finder_.stamps().Ask();
+  if (probes_ == 1) sequence_ = finder_.stamps().Sequence(*freshness_);
+  Gather(&Staging::LoadMissing);
+  std::string command;
+  for (Item& item : items_) {
+    if (!NeedsRow(item.use) || item.absent || item.target.dormant) continue;
+    Expect();
+    command.clear();
+    resp::AppendCommand(command, {"PTTL", item.target.key});
+    finder_.worker().SendRead(command, [self = shared_from_this(), &item](std::string_view reply) {
+      const int64_t left = IsError(reply) ? -2 : resp::Cursor(reply).Next().number;
+      const int64_t least = self->probes_ == 1 ? kLeastLife.count() : 0;
+      if (left != -1 && left < least) self->missing_.push_back(&item);
+      self->Arrive();
+    });
+  }
+  Arrive();
+}
+
+void Staging::LoadMissing() {
+  const bool vouched = std::ranges::all_of(items_, [this](const Item& item) {
+    return !NeedsRow(item.use) || finder_.Vouched(*freshness_, item.target, demand_);
+  });
+  if (vouched && missing_.empty()) {
+    Run();
+    return;
+  }
+  if (!vouched || finder_.worker().now() >= deadline_ || !finder_.worker().redis_reachable()) {
+    GiveUp();
+    return;
+  }
+  Gather(&Staging::AwaitStored);
+  for (Item* item : missing_) {
+    Expect();
+    finder_.Load(*freshness_, item->target, demand_, Finder::Store::kYes,
+                 [self = shared_from_this(), item](const Loaded& loaded) {
+                   // With the database down, an eventual read takes what Redis has.
+                   const bool lenient = self->demand_.level == Consistency::kEventual &&
+                                        item->target.view != nullptr &&
+                                        item->target.view->complete();
+                   item->absent = !loaded.value || !loaded.value->exists();
+                   self->Arrive(lenient ? "" : loaded.error);
+                 });
+  }
+  Arrive();
+}
+
+// The pipeline stores the rows after a barrier, or drops one that has changed meanwhile.
+void Staging::AwaitStored() {
+  if (std::ranges::all_of(missing_, &Item::absent)) {
+    Run();
+    return;
+  }
+  const auto pause = std::chrono::milliseconds((probes_ - 1) * (probes_ - 1));
+  finder_.barriers().AwaitUntil(SyncDepth::kLog, deadline_,
+                                [self = shared_from_this(), pause](bool) {
+                                  self->finder_.worker().After(pause, [self] { self->Probe(); });
+                                });
+}
+
+void Staging::Run() {
+  for (const Item& item : items_) {
+    if (item.use == Use::kDelete) upkeep_.BeforeDelete(item.target);
+    if (item.use == Use::kRead) upkeep_.NoteRead(item.target);
+    if (item.absent && request_.session().tracking) upkeep_.NoteTracked(item.target, sequence_);
+  }
+  request_.Forward([self = shared_from_this()](std::string_view reply) {
+    if (reply == kNotSent && self->Answerable()) {
+      self->AnswerWithoutRedis();
+      return;
+    }
+    if (!IsError(reply) || reply == kOutcomeUnknown) self->Restore();
+    self->request_.Finish(reply);
+  });
+}
+
+void Staging::Restore() {
+  for (const Item& item : items_) {
+    if (item.use == Use::kDelete) upkeep_.AfterDelete(item.target);
+    if (item.use == Use::kExpire && !item.absent) upkeep_.AfterExpire(item.target);
+  }
+  const auto flushes = [this](const Command* command) {
+    return command->is("flushall") ||
+           (command->is("flushdb") && finder_.InMappedDatabase(*command));
+  };
+  if (std::ranges::any_of(commands_, flushes)) upkeep_.AfterFlush();
+}
+
+// Whether it is nothing but reads of mapped keys that have an Answer, which is what many clients
+// send as a block when they are asked for a pipeline.
+bool Staging::Answerable() const {
+  size_t keys = 0;
+  for (const Command* command : commands_) {
+    if (command->keys.empty() || FindAnswer(*command) == nullptr) return false;
+    keys += command->keys.size();
+  }
+  const Session& session = request_.session();
+  return keys == items_.size() && !session.watching && !session.tracking &&
+         std::ranges::none_of(items_, [](const Item& item) { return item.target.dormant; });
+}
+
+void Staging::AnswerWithoutRedis() {
+  replies_.resize(commands_.size());
+  Gather(&Staging::SendAnswers);
+  auto item = items_.begin();
+  for (size_t i = 0; i < commands_.size(); ++i) {
+    const Command& command = *commands_[i];
+    std::vector<Target> targets;
+    while (targets.size() < command.keys.size()) targets.push_back(item++->target);
+    Expect();
+    reads_.New().Start(request_, command, *FindAnswer(command), freshness_, targets, demand_,
+                       [self = shared_from_this(), i](std::string_view reply) {
+                         self->replies_[i] = reply;
+                         self->Arrive();
+                       });
+  }
+  Arrive();
+}
+
+void Staging::SendAnswers() {
+  std::string reply;
+  if (!request_.block().empty()) {
+    resp::AppendHead(reply, '*', static_cast<int64_t>(replies_.size()));
+  }
+  for (const std::string& each : replies_) reply.append(each);
+  request_.Finish(reply);
+}
+
+void Staging::GiveUp() {
+  if (Answerable()) {
+    AnswerWithoutRedis();
+  } else {
+    Fail(finder_.worker().redis_reachable() ? kNotStaged : kNotSent);
+  }
+}
+
+void Staging::Gather(Step next) {
+  next_ = next;
+  awaited_ = 1;
+}
+
+void Staging::Arrive(std::string_view error) {
+  if (error_.empty()) error_ = error;
+  if (--awaited_ > 0) return;
+  if (error_.empty()) {
+    (this->*next_)();
+  } else {
+    Fail(error_);
+  }
+}
+
+}  // namespace freshet::gateway

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+
+#include "config/config.h"
+#include "gateway/proxy/handler.h"
+#include "gateway/reads/value.h"
+#include "views/view.h"
+
+namespace freshet::gateway {
+
+// A key that a command names, and what it is mapped to. At most one of `view`, `query` and
+// `dormant` is set.
+struct Target {
+  std::string_view key;
+  const View* view = nullptr;
+  const QueryEntry* query = nullptr;
+  bool dormant = false;  // Its entry has no view now, as when the table is missing.
+  ValuePtr value;        // Once it has been found.
+
+  bool mapped() const { return view != nullptr || query != nullptr || dormant; }
+};
+
+// How fresh a read must be.
+struct Demand {
+  Consistency level = Consistency::kEventual;
+  // It must see all that was committed before this.
+  Clock::time_point as_of = Clock::time_point::min();
+};
+
+}  // namespace freshet::gateway

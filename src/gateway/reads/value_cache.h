@@ -1,0 +1,64 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <list>
+#include <string>
+#include <string_view>
+
+#include "gateway/proxy/handler.h"
+#include "gateway/reads/value.h"
+#include "pipeline/key_versions.h"
+
+namespace freshet::gateway {
+
+// Values by key, in bounded memory, for one thread at a time. When it is full it drops those that
+// have not been found lately. Whether an entry is still good is for its user to judge.
+class ValueCache {
+ public:
+  struct Entry {
+    std::string key;
+    ValuePtr value;
+    uint64_t sequence = 0;  // What it is good as of; see pipeline/mirror.h.
+    Clock::time_point read_at;
+    KeyVersions::Slot slot = 0;
+    uint32_t view = 0;
+    uint32_t evictions = 0;  // Evictions::Get(slot), taken before it was read.
+    bool found_lately = false;
+  };
+
+  explicit ValueCache(size_t max_bytes) : max_bytes_(max_bytes) {}
+
+  // Valid until the cache is changed.
+  const Entry* Find(std::string_view key) {
+    const auto found = index_.find(key);
+    if (found == index_.end()) return nullptr;
+    found->second->found_lately = true;
+    return &*found->second;
+  }
+
+  // Replaces the key's entry. A value that would take much of the cache is not kept.
+  void Put(Entry entry);
+  void Erase(std::string_view key);
+  void Clear();
+
+  // Goes round all entries, one a call, however the cache changes in between. Null after the last.
+  const Entry* Next();
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  using Entries = std::list<Entry>;
+
+  void Erase(Entries::iterator entry);
+
+  const size_t max_bytes_;
+  size_t bytes_ = 0;
+  Entries entries_;
+  absl::flat_hash_map<std::string_view, Entries::iterator> index_;
+  Entries::iterator hand_ = entries_.end();    // The next candidate to be dropped.
+  Entries::iterator cursor_ = entries_.end();  // Of Next().
+};
+
+}  // namespace freshet::gateway

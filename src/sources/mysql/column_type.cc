@@ -1,0 +1,89 @@
+#include "sources/mysql/column_type.h"
+
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "sources/mysql/detail.h"
+#include "sources/mysql/tokenizer.h"
+
+namespace freshet::mysql {
+namespace {
+
+std::optional<Type> TypeNamed(std::string_view name) {
+  using enum Type;
+  static const std::map<std::string_view, Type> kTypes{
+      {"decimal", kDecimal},     {"float", kFloat}, {"double", kDouble}, {"bit", kBit},
+      {"year", kYear},           {"date", kDate},   {"time", kTime},     {"datetime", kDateTime},
+      {"timestamp", kTimestamp}, {"enum", kEnum},   {"set", kSet},       {"json", kJson},
+      {"uuid", kUuid},           {"inet4", kInet4}, {"inet6", kInet6}};
+  if (const auto found = kTypes.find(name); found != kTypes.end()) return found->second;
+  for (const std::string_view ending :
+       {"binary", "blob", "vector", "geometry", "point", "linestring", "polygon", "collection"}) {
+    if (name.ends_with(ending)) return kBinary;
+  }
+  if (name.ends_with("int")) return kInteger;
+  if (name.ends_with("char") || name.ends_with("text")) return kText;
+  return std::nullopt;
+}
+
+ValueKind KindOf(const ColumnDetail& detail) {
+  switch (detail.type) {
+    case Type::kInteger:
+    case Type::kBit:
+      return ValueKind::kInteger;
+    case Type::kDecimal:
+    case Type::kFloat:
+    case Type::kDouble:
+    case Type::kYear:  // Not an integer, because of 0000.
+      return ValueKind::kNumber;
+    case Type::kJson:
+      return ValueKind::kJson;
+    case Type::kBinary:
+      return ValueKind::kBinary;
+    default:
+      return detail.charset == "binary" ? ValueKind::kBinary : ValueKind::kText;
+  }
+}
+
+bool HasScale(Type type) {
+  return type == Type::kDecimal || type == Type::kTime || type == Type::kDateTime ||
+         type == Type::kTimestamp;
+}
+
+// Other binary collations still ignore trailing spaces.
+bool ComparesBytes(std::string_view collation) {
+  return collation.ends_with("_nopad_bin") || collation.ends_with("_0900_bin");
+}
+
+}  // namespace
+
+Column MakeColumn(const ColumnFacts& facts) {
+  const auto extra_says = [&](std::string_view words) {
+    return facts.extra.find(words) != std::string::npos;
+  };
+  Column column{.name = facts.name,
+                .sql_type = facts.column_type,
+                .nullable = facts.nullable,
+                .generated = extra_says(" GENERATED"),  // DEFAULT_GENERATED is only a default.
+                .hidden = extra_says("INVISIBLE")};
+  const std::optional<Type> type = TypeNamed(facts.data_type);
+  if (!type) return column;
+
+  ColumnDetail detail{.type = *type,
+                      .scale = HasScale(*type) ? facts.scale : uint8_t{0},
+                      .charset = facts.charset,
+                      .collation = facts.collation};
+  for (Tokenizer tokens(facts.column_type, {}); !tokens.done();) {
+    Token token = tokens.Take();
+    detail.is_unsigned |= token.Is("unsigned");
+    detail.zerofill |= token.Is("zerofill");
+    if (token.kind == Token::Kind::kString) detail.members.push_back(std::move(token.text));
+  }
+  column.kind = KindOf(detail);
+  if (*type == Type::kText && !ComparesBytes(facts.collation)) column.collation = facts.collation;
+  column.detail = std::move(detail);
+  return column;
+}
+
+}  // namespace freshet::mysql

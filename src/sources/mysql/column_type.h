@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "core/schema.h"
+
+namespace freshet::mysql {
+
+// A row of information_schema.COLUMNS.
+struct ColumnFacts {
+  std::string name;
+  std::string data_type;
+  std::string column_type;
+  std::string charset;
+  std::string collation;
+  std::string extra;
+  bool nullable = true;
+  uint8_t scale = 0;
+};
+
+// Has no detail if the type is unknown.
+Column MakeColumn(const ColumnFacts& facts);
+
+}  // namespace freshet::mysql

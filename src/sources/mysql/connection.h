@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/endpoint.h"
+#include "core/error.h"
+#include "core/row.h"
+#include "sources/mysql/detail.h"
+
+struct st_mysql;
+struct st_mysql_res;
+
+namespace freshet::mysql {
+
+class Connection;
+
+// The rows of a query as they arrive. The connection runs nothing else while this lives.
+class Result {
+ public:
+  // Moves to the next row, if there is one. Cells last until the next call.
+  bool Next();
+  size_t width() const;
+  Cell operator[](size_t column) const {
+    return row_[column] == nullptr ? Cell::Null() : Cell({row_[column], lengths_[column]});
+  }
+
+  std::string_view NameOf(size_t column) const;
+  bool IsNumeric(size_t column) const;
+  // Whether MariaDB marks the column as JSON, which it stores as text.
+  bool IsMarkedJson(size_t column) const;
+
+ private:
+  friend class Connection;
+
+  struct Free {
+    void operator()(st_mysql_res* result) const;
+  };
+
+  Result(Connection& connection, st_mysql_res* result)
+      : connection_(&connection), result_(result) {}
+
+  Connection* connection_;
+  std::unique_ptr<st_mysql_res, Free> result_;  // Null if the statement returns no rows.
+  char** row_ = nullptr;
+  const unsigned long* lengths_ = nullptr;
+};
+
+using TextRow = std::vector<std::string>;  // NULL reads as empty.
+
+// One blocking connection, in UTF-8, UTC and autocommit, whatever the server's defaults are. Every
+// call throws Error, and gives up on a silent server after kPeerTimeout.
+class Connection {
+ public:
+  explicit Connection(const Endpoint& endpoint);
+
+  Flavor flavor() const { return flavor_; }
+  // 80402 for 8.4.2.
+  uint32_t version() const { return version_; }
+  // The server's number for the failure that was last thrown.
+  uint32_t last_error() const { return last_error_; }
+
+  Result Stream(std::string_view sql);
+  std::vector<TextRow> Query(std::string_view sql);
+  // The first column of the first row; empty if there is none.
+  std::string QueryValue(std::string_view sql);
+  // Of the last statement.
+  bool HasWarnings() const;
+
+  // Sends a command whose reply is a stream. From then on, only the two calls below are usable.
+  void StartStream(uint8_t command, std::string_view arguments);
+  // Does not wait. Returns 0 if nothing has arrived.
+  size_t Receive(std::span<char> buffer);
+  int socket() const;
+
+  // The error for a failure that the server or the client library reports.
+  Error Failure(uint32_t number, std::string_view message);
+
+ private:
+  friend class Result;
+
+  struct Close {
+    void operator()(st_mysql* handle) const;
+  };
+
+  void SetOptions();
+  void SetUpSession();
+  [[noreturn]] void ThrowLastFailure();
+
+  std::string address_;
+  std::unique_ptr<st_mysql, Close> handle_;
+  Flavor flavor_ = Flavor::kMysql;
+  uint32_t version_ = 0;
+  uint32_t last_error_ = 0;
+};
+
+// Parts of SQL text. No sql_mode or character set can make them read as anything else.
+std::string QuoteName(std::string_view name);
+std::string QuoteName(const TableName& name);
+std::string BytesLiteral(std::string_view bytes);
+std::string TextLiteral(std::string_view utf8);
+
+}  // namespace freshet::mysql

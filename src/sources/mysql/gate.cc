@@ -1,0 +1,111 @@
+#include "sources/mysql/gate.h"
+
+#include <algorithm>
+#include <functional>
+#include <thread>
+
+#include "core/text.h"
+#include "sources/mysql/server_state.h"
+#include "sources/mysql/statement.h"
+#include "sources/mysql/wire.h"
+
+namespace freshet::mysql {
+namespace {
+
+void AwaitCommits(const std::function<bool()>& done) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  while (!done()) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw Error(ErrorKind::kUnavailable, "a transaction is in the binary log but does not commit",
+                  "check whether semi-synchronous replication is waiting for a replica");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+// MySQL's transactions that have a GTID and are not visible yet, each as `number#thread`.
+std::set<std::string> ReadOwnedGtids(Connection& connection) {
+  std::string text = connection.QueryValue("SELECT @@GLOBAL.gtid_owned");
+  std::ranges::replace(text, ',', ':');
+  std::set<std::string> owned;
+  for (const std::string_view part : Split(text, ':')) {
+    if (part.find('#') != std::string_view::npos) owned.emplace(part);
+  }
+  return owned;
+}
+
+}  // namespace
+
+Gate::Gate(Connection& connection) : connection_(&connection) { Refresh(); }
+
+void Gate::RequireXa(const std::string& name) {
+  if (connection_->flavor() == Flavor::kMariadb) committing_.insert(name);
+}
+
+bool Gate::IsOpen(const GtidSet& gtids) {
+  if (open_) return true;
+  if (!Passes(gtids)) Refresh();
+  open_ = Passes(gtids) && XaCommitsAreVisible();
+  return open_;
+}
+
+bool Gate::Passes(const GtidSet& gtids) const {
+  return connection_->flavor() == Flavor::kMariadb ? visible_offset_ >= required_
+                                                   : visible_gtids_.Contains(gtids);
+}
+
+void Gate::Refresh() {
+  bool went_back = false;
+  if (connection_->flavor() == Flavor::kMariadb) {
+    const LogOffset earlier = std::exchange(visible_offset_, ReadVisibleOffset(*connection_));
+    went_back = visible_offset_ < earlier;
+  } else {
+    const GtidSet earlier = std::exchange(visible_gtids_, ReadGtids(*connection_));
+    went_back = !visible_gtids_.Contains(earlier);
+  }
+  if (went_back) ThrowLogLost("the server's binary log has been reset");
+}
+
+// MariaDB moves its visible offset past an XA COMMIT a moment before the engine commits. The id
+// stays listed as prepared until then. It may also be listed because it is in use again, so the
+// wait is bounded.
+bool Gate::XaCommitsAreVisible() {
+  if (committing_.empty()) return true;
+  const auto now = std::chrono::steady_clock::now();
+  if (!xa_deadline_) xa_deadline_ = now + std::chrono::seconds(1);
+  std::set<std::string> listed;
+  for (const TextRow& row : connection_->Query("XA RECOVER")) {
+    const std::string_view id = row.at(3);
+    const size_t split = std::min(ParseNumber<size_t>(row.at(1)).value_or(0), id.size());
+    listed.insert(committing_.extract(XaName(id.substr(0, split), id.substr(split), row.at(0))));
+  }
+  committing_ = std::move(listed);
+  if (!committing_.empty() && now < *xa_deadline_) return false;
+  committing_.clear();
+  xa_deadline_.reset();
+  return true;
+}
+
+// Neither server gives an offset and its GTIDs in one step. MariaDB's are read first, so they may
+// lack a few, until the next transaction of the domain. MySQL's are read last, so they may have a
+// few more; those are visible, and a reader skips them.
+Cursor AwaitVisibleEnd(Connection& connection) {
+  Cursor cursor{.server = ReadServerIdentity(connection)};
+  if (connection.flavor() == Flavor::kMariadb) {
+    cursor.gtids = ReadGtids(connection);
+    cursor.place = ReadEndOfLog(connection);
+    AwaitCommits([&] { return ReadVisibleOffset(connection) >= cursor.place.offset; });
+    return cursor;
+  }
+  cursor.place = ReadEndOfLog(connection);
+  std::set<std::string> pending = ReadOwnedGtids(connection);
+  AwaitCommits([&] {
+    const std::set<std::string> owned = ReadOwnedGtids(connection);
+    std::erase_if(pending, [&](const std::string& gtid) { return !owned.contains(gtid); });
+    return pending.empty();
+  });
+  cursor.gtids = ReadGtids(connection);
+  return cursor;
+}
+
+}  // namespace freshet::mysql

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <set>
+#include <string>
+
+#include "sources/mysql/connection.h"
+#include "sources/mysql/position.h"
+
+namespace freshet::mysql {
+
+// Tells whether logged transactions are visible to SELECT yet. Throws kLogLost if the server has
+// forgotten transactions that were.
+class Gate {
+ public:
+  // `connection` must outlive this object.
+  explicit Gate(Connection& connection);
+
+  // The transaction that ends at `end` must become visible.
+  void Require(LogOffset end) {
+    required_ = end;
+    open_ = false;
+  }
+  // It is the XA COMMIT of this id.
+  void RequireXa(const std::string& name);
+
+  // `gtids` has every transaction that was required. Asks the server only if it must.
+  bool IsOpen(const GtidSet& gtids);
+
+ private:
+  bool Passes(const GtidSet& gtids) const;
+  void Refresh();
+  bool XaCommitsAreVisible();
+
+  Connection* connection_;
+  bool open_ = true;
+  LogOffset required_;
+  GtidSet visible_gtids_;     // MySQL.
+  LogOffset visible_offset_;  // MariaDB.
+  std::set<std::string> committing_;
+  std::optional<std::chrono::steady_clock::time_point> xa_deadline_;
+};
+
+// The end of the log, once all before it is visible. The place has only its file and offset.
+// Throws kUnavailable if that takes more than a few seconds.
+Cursor AwaitVisibleEnd(Connection& connection);
+
+}  // namespace freshet::mysql

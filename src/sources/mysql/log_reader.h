@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/source.h"
+#include "sources/mysql/connection.h"
+#include "sources/mysql/position.h"
+
+namespace freshet::mysql {
+
+// See Source::OpenLog(). The reader has two connections: one for the log, one for questions.
+std::unique_ptr<LogReader> OpenBinlog(const Endpoint& endpoint, const TableList& tables,
+                                      const BinlogPosition& position);
+
+// Starts to read the log at `place`, in order to learn when its file was created.
+uint32_t ReadFileCreation(const Endpoint& endpoint, Connection& connection, const Place& place);
+
+}  // namespace freshet::mysql

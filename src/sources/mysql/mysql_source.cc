@@ -1,0 +1,104 @@
+#include "sources/mysql/mysql_source.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "core/text.h"
+#include "sources/mysql/catalog.h"
+#include "sources/mysql/check.h"
+#include "sources/mysql/gate.h"
+#include "sources/mysql/log_reader.h"
+#include "sources/mysql/server_state.h"
+#include "sources/mysql/table_reader.h"
+
+namespace freshet::mysql {
+namespace {
+
+class MysqlDatabase final : public Database {
+ public:
+  explicit MysqlDatabase(Endpoint endpoint)
+      : endpoint_(std::move(endpoint)),
+        connection_(endpoint_),
+        server_(ReadServerIdentity(connection_)),
+        reader_(connection_) {}
+
+  std::vector<Error> Check(const TableList& tables) override {
+    return CheckServer(endpoint_, connection_, tables);
+  }
+
+  Catalog ReadCatalog() override { return ReadServerCatalog(connection_); }
+
+  // The log announces DDL and carries every table, and is kept for nobody's sake.
+  bool CatalogChanged() override { return false; }
+  void Publish(const TableList& /*tables*/) override {}
+  std::optional<uint64_t> RetainedLogBytes() override { return std::nullopt; }
+  std::vector<std::string> Installed(bool /*remove*/) override { return {}; }
+
+  std::string StartLog() override {
+    Cursor cursor = AwaitVisibleEnd(connection_);
+    cursor.place.file_created = ReadFileCreation(endpoint_, connection_, cursor.place);
+    return BinlogPosition(std::move(cursor)).Serialize();
+  }
+
+  PositionPtr EndOfLog() override {
+    return std::make_shared<BinlogPosition>(Cursor{server_, ReadEndOfLog(connection_)});
+  }
+
+  bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
+            RowSet& out) override {
+    return reader_.Scan(table, after, max_rows, max_bytes, out);
+  }
+
+  void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
+              RowSet& out) override {
+    reader_.Lookup(table, columns, keys, out);
+  }
+
+  std::vector<std::string> CollationKeys(const Column& column,
+                                         std::span<const std::string_view> values) override {
+    return reader_.CollationKeys(column, values);
+  }
+
+ private:
+  Endpoint endpoint_;
+  Connection connection_;
+  std::string server_;
+  TableReader reader_;
+};
+
+class MysqlSource final : public Source {
+ public:
+  explicit MysqlSource(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+
+  std::unique_ptr<Database> Connect() override {
+    return std::make_unique<MysqlDatabase>(endpoint_);
+  }
+
+  std::unique_ptr<LogReader> OpenLog(const TableList& tables,
+                                     const std::string& position) override {
+    return OpenBinlog(endpoint_, tables, BinlogPosition::Parse(position));
+  }
+
+ private:
+  Endpoint endpoint_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> MakeSource(const SourceOptions& options) {
+  const Endpoint& endpoint = options.endpoint;
+  if (!endpoint.options.empty()) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("the source URL has the unknown option {}",
+                            Printable(endpoint.options.begin()->first)),
+                "remove it: a mysql:// URL takes no options");
+  }
+  if (endpoint.database.empty()) {
+    throw Error(ErrorKind::kConfig, "the source URL names no database",
+                "end it with the database's name, as in mysql://user:password@host:3306/shop");
+  }
+  return std::make_unique<MysqlSource>(endpoint);
+}
+
+}  // namespace freshet::mysql

@@ -1,0 +1,52 @@
+#include "sources/mysql/server_state.h"
+
+#include "core/text.h"
+
+namespace freshet::mysql {
+
+std::string ReadServerIdentity(Connection& connection) {
+  return connection.QueryValue(connection.flavor() == Flavor::kMariadb ? "SELECT @@server_id"
+                                                                       : "SELECT @@server_uuid");
+}
+
+TextRow ReadLogStatus(Connection& connection) {
+  const bool renamed = connection.flavor() == Flavor::kMysql && connection.version() >= 80200;
+  std::vector<TextRow> rows =
+      connection.Query(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+  if (rows.empty()) throw NoLogError();
+  return std::move(rows[0]);
+}
+
+Place ReadEndOfLog(Connection& connection) {
+  const TextRow status = ReadLogStatus(connection);
+  const std::string& file = status.at(0);
+  return {file, LogOffset::Of(file, ParseNumber<uint64_t>(status.at(1)).value_or(0))};
+}
+
+GtidSet ReadGtids(Connection& connection) {
+  return GtidSet::Parse(connection.QueryValue(connection.flavor() == Flavor::kMariadb
+                                                  ? "SELECT @@GLOBAL.gtid_binlog_pos"
+                                                  : "SELECT @@GLOBAL.gtid_executed"));
+}
+
+LogOffset ReadVisibleOffset(Connection& connection) {
+  std::string file;
+  uint64_t byte = 0;
+  for (const TextRow& row : connection.Query("SHOW SESSION STATUS LIKE 'binlog_snapshot_%'")) {
+    if (Lower(row.at(0)) == "binlog_snapshot_file") {
+      file = row.at(1);
+    } else {
+      byte = ParseNumber<uint64_t>(row.at(1)).value_or(0);
+    }
+  }
+  if (file.empty()) throw NoLogError();
+  return LogOffset::Of(file, byte);
+}
+
+Error NoLogError() {
+  return {ErrorKind::kConfig, "log_bin is OFF: the server writes no binary log",
+          "put log_bin=binlog and server_id=1 under [mysqld] in the server's configuration, remove "
+          "any skip-log-bin, and restart it"};
+}
+
+}  // namespace freshet::mysql

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "sources/mysql/connection.h"
+#include "sources/mysql/position.h"
+
+// Questions about a server and its log, each in the words of MySQL and of MariaDB.
+namespace freshet::mysql {
+
+// Differs between a server and its replicas.
+std::string ReadServerIdentity(Connection& connection);
+
+// The file, the offset, binlog_do_db and binlog_ignore_db. Throws kConfig if there is no log.
+TextRow ReadLogStatus(Connection& connection);
+
+// The file and the offset, and nothing else of a Place.
+Place ReadEndOfLog(Connection& connection);
+
+// MySQL: the transactions that are visible. MariaDB: those that are logged.
+GtidSet ReadGtids(Connection& connection);
+
+// MariaDB only: how much of the log is visible.
+LogOffset ReadVisibleOffset(Connection& connection);
+
+// The error for a server that writes no binary log.
+Error NoLogError();
+
+}  // namespace freshet::mysql

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/row.h"
+#include "core/schema.h"
+#include "sources/mysql/connection.h"
+
+namespace freshet::mysql {
+
+// Reads rows with SELECT. The calls are those of Database.
+class TableReader {
+ public:
+  // `connection` must outlive this object.
+  explicit TableReader(Connection& connection) : connection_(&connection) {}
+
+  bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
+            RowSet& out);
+  void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
+              RowSet& out);
+  std::vector<std::string> CollationKeys(const Column& column,
+                                         std::span<const std::string_view> values);
+
+ private:
+  // Conditions on one column of the key.
+  struct Bound {
+    std::string equal;
+    std::string beyond;
+  };
+
+  Bound BoundOf(const TableSchema& table, size_t part, const std::string& text);
+  std::string RowsAfter(const TableSchema& table, const Key& after);
+  // Returns how many rows it appended.
+  size_t Select(const TableSchema& table, std::string_view clauses, size_t max_bytes, RowSet& out);
+
+  Connection* connection_;
+  // By table. The server sends every row that was asked for, so a page must not ask for far more
+  // than there is room for.
+  std::map<std::string, size_t> bytes_per_row_;
+};
+
+}  // namespace freshet::mysql

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import re
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -95,7 +96,10 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main()
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
     except harness.ServerUnavailableError as error:
         sys.exit(f"{error}, or choose another server with --database")

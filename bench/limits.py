@@ -62,7 +62,15 @@ class DiscardingReader:
         database.execute("SELECT pg_create_logical_replication_slot('discard', 'pgoutput')")
 
     def drain(self, last_row_id: int) -> float:
-        """The seconds from asking for the stream until that row has come."""
+        """The seconds from asking for the stream until that row has come.
+
+        The best of three, because the scheduler's choice of cores can halve the rate.
+        """
+        return min(self._read_until(last_row_id) for _ in range(3))
+
+    def _read_until(self, last_row_id: int) -> float:
+        idle = "SELECT NOT active FROM pg_replication_slots WHERE slot_name = 'discard'"
+        harness.eventually(lambda: self._database.scalar(idle), "the slot to be free")
         query = (
             b"START_REPLICATION SLOT discard LOGICAL 0/0"
             b" (proto_version '1', publication_names 'discard')\0"

@@ -17,8 +17,8 @@ from harness.process import Process, tail
 
 JVM_OPTIONS = ["-Xmx512m", "-XX:+UseParallelGC"]
 DEBEZIUM_TUNING = {
-    "max.batch.size": 8192,
-    "max.queue.size": 32768,
+    "max.batch.size": 2048,
+    "max.queue.size": 8192,
     "poll.interval.ms": 1,
     "record.processing.threads": 1,
     "offset.flush.interval.ms": 1000,

@@ -24,7 +24,11 @@ class KeyTemplate:
             if column is not None:
                 self._columns.append(column)
                 self._literals.append(b"")
-        separators = b"".join(literal[:1] for literal in self._literals[1:-1])
+        # A separator is the first byte between two columns, or two bytes if the first is a brace.
+        separators = b"".join(
+            literal[: 2 if literal.startswith((b"{", b"}")) else 1]
+            for literal in self._literals[1:-1]
+        )
         self._escaped = re.compile(b"[%" + re.escape(separators) + b"]")
 
     def render(self, row: Row) -> bytes | None:

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "core/schema.h"
+#include "sources/postgres/connection.h"
+
+namespace freshet::postgres {
+
+// Reads the catalog and watches it, since the log says nothing of DDL. Takes no lock on any table.
+class CatalogReader {
+ public:
+  // Fingerprints cover each table's membership of `publication`.
+  CatalogReader(Connection& connection, std::string publication)
+      : connection_(connection), publication_(std::move(publication)) {}
+
+  Catalog Read();
+
+  // Whether any DDL has been committed since the last Read().
+  bool Changed();
+
+ private:
+  Connection& connection_;
+  std::string publication_;
+  std::string digest_;    // As of the last Read().
+  std::string snapshot_;  // One in which the digest was still the same.
+};
+
+}  // namespace freshet::postgres

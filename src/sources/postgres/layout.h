@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/schema.h"
+#include "sources/postgres/relation.h"
+
+namespace freshet::postgres {
+
+// A generated column, and the cells of a row that it is computed from.
+struct Formula {
+  uint32_t cell = 0;
+  ColumnIds inputs;
+};
+
+// Where the columns of one stored relation go in the rows of a followed table. Such a row has the
+// table's columns and then, unseen by others, any further inputs of its generated columns.
+struct Layout {
+  Layout(const TableSchema& schema, uint32_t index, RelationPtr leaf);
+
+  uint32_t table;  // Index into the TableList.
+  RelationPtr relation;
+  ColumnIds key;
+  bool keys_collide;
+  std::vector<const Attribute*> cells;  // Null for a column that the relation lacks.
+  std::vector<Formula> formulas;
+};
+
+// One for each leaf of each table.
+std::vector<Layout> MakeLayouts(const TableList& tables);
+
+}  // namespace freshet::postgres

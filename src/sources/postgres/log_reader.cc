@@ -1,0 +1,233 @@
+#include "sources/postgres/log_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "sources/postgres/decoder.h"
+#include "sources/postgres/errors.h"
+#include "sources/postgres/gate.h"
+#include "sources/postgres/generated.h"
+#include "sources/postgres/slot.h"
+#include "sources/postgres/values.h"
+
+namespace freshet::postgres {
+namespace {
+
+constexpr std::chrono::milliseconds kStatusEvery{1000};
+constexpr std::chrono::milliseconds kConfirmEvery{100};
+constexpr std::chrono::milliseconds kLongestRead{25};
+
+// The server writes each message by itself, and pays for waking a reader that waits on the socket.
+// While more is sure to come, the reader sleeps instead and then takes it all at once.
+constexpr std::chrono::microseconds kNap{1000};
+constexpr size_t kNapAfterChanges = 256;
+
+class SlotReader final : public LogReader {
+ public:
+  SlotReader(std::shared_ptr<SharedState> shared, const TableList& tables, const LogPlace& from)
+      : shared_(std::move(shared)),
+        sql_(shared_->options.endpoint),
+        stream_(shared_->options.endpoint, Connection::Mode::kReplication),
+        decoder_(tables, from, Start(from)) {}
+
+  SlotReader(const SlotReader&) = delete;
+  SlotReader& operator=(const SlotReader&) = delete;
+
+  ~SlotReader() override {
+    try {
+      if (Confirmable() != reported_) SendStatus(false);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next reader confirms it
+    }
+  }
+
+  void Read(Batch& batch, std::chrono::milliseconds timeout, const Waker& waker) override {
+    const size_t carried_over = batch.unfinished_from.value_or(batch.changes.size());
+    try {
+      Pump(batch, timeout, waker);
+    } catch (const Error& error) {
+      RethrowIfLost(error);
+      throw;
+    }
+    batch.unfinished_from.reset();
+    if (decoder_.mid_transaction()) {
+      const size_t size = batch.changes.size();
+      const size_t whole = decoder_.transaction_changes();
+      batch.unfinished_from = whole <= size - carried_over ? size - whole : carried_over;
+    }
+    if (!decoder_.missing().empty()) generator_.Fill(decoder_.missing(), batch);
+  }
+
+  bool Visible() override {
+    KeepAlive(Clock::now());
+    gate_.DropVisible(decoder_.xids());
+    return decoder_.xids().empty();
+  }
+
+  PositionPtr position() override {
+    return std::make_shared<LogPosition>(decoder_.place(), decoder_.proven());
+  }
+
+  void Confirm(const Position& position) override {
+    confirmed_ = std::max(confirmed_, LogPosition::LsnOf(position));
+    KeepAlive(Clock::now());
+  }
+
+ private:
+  // Starts the stream where the slot is, and returns that place.
+  Lsn Start(const LogPlace& from) {
+    Slot slot(sql_, shared_->options.pipeline);
+    Publication publication(sql_, shared_->publication());
+    if (ReadSystemId(stream_) != from.system_id) {
+      throw LogLost("the server is not the one that the stored position came from");
+    }
+    if (publication.Oid() != from.publication) {
+      throw LogLost(fmt::format("publication {} was dropped or replaced", publication.name()));
+    }
+    if (!slot.Read().usable) {
+      throw LogLost(fmt::format("replication slot {} was dropped or invalidated", slot.name()));
+    }
+    slot.Release();
+    try {
+      // The replication grammar knows no backslash escapes, and Literal() writes none.
+      stream_.Script(fmt::format(
+          "START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '1', publication_names {})",
+          slot.name(), stream_.Literal(QuoteName(publication.name()))));
+    } catch (const Error& error) {
+      RethrowIfLost(error);
+      throw;
+    }
+    // Only now that the slot is ours can nobody else move it.
+    const Slot::State state = slot.Read();
+    if (state.end_of_log < from.lsn) {
+      throw LogLost(fmt::format("the log ends at {}, before the stored position {}",
+                                FormatLsn(state.end_of_log), FormatLsn(from.lsn)));
+    }
+    return state.confirmed;
+  }
+
+  // Reading again would fail again if the publication, the slot or a file of the log is missing.
+  void RethrowIfLost(const Error& error) {
+    const std::string& state = stream_.state();
+    if (state == kUndefinedObject || state == kWrongState || state == kUndefinedFile) {
+      shared_->slot_failed = true;
+      throw LogLost(error.cause());
+    }
+  }
+
+  void Pump(Batch& batch, std::chrono::milliseconds timeout, const Waker& waker) {
+    const auto start = Clock::now();
+    const Lsn start_lsn = decoder_.place().lsn;
+    const bool was_proven = decoder_.proven();
+    bool napped = false;
+    while (true) {
+      const Drained drained = Drain(batch);
+      const auto now = Clock::now();
+      KeepAlive(now);
+      if (drained == Drained::kEnough) return;
+      const bool may_return = !decoder_.mid_transaction();
+      const bool moved = decoder_.place().lsn != start_lsn || decoder_.proven() != was_proven;
+      if (drained == Drained::kSome) {
+        napped = false;
+        if (may_return && now - start >= kLongestRead) return;
+      } else if (!napped && MoreIsComing()) {
+        napped = true;
+        std::this_thread::sleep_for(kNap);
+      } else if (may_return && moved) {
+        return;
+      } else if (!may_return) {
+        Wait(never_raised_, kConfirmEvery);
+      } else {
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(start + timeout - now);
+        const auto step = std::clamp(left, std::chrono::milliseconds(0), kConfirmEvery);
+        if (!Wait(waker, step) && (left <= step || waker.Wait({}))) return;
+      }
+    }
+  }
+
+  enum class Drained : uint8_t { kNothing, kSome, kEnough };
+
+  // Decodes the messages that are in memory, or else those that one read of the socket brings.
+  Drained Drain(Batch& batch) {
+    auto message = stream_.NextCopyData();
+    if (!message && stream_.copying()) {
+      stream_.Receive();
+      message = stream_.NextCopyData();
+    }
+    const Drained drained = message ? Drained::kSome : Drained::kNothing;
+    if (message) stream_.Heard();
+    for (; message; message = stream_.NextCopyData()) {
+      decoder_.Decode(*message, batch);
+      if (HasEnough(batch)) return Drained::kEnough;
+    }
+    if (!stream_.copying()) throw ConnectionLost("the server ended the stream");
+    return drained;
+  }
+
+  bool HasEnough(const Batch& batch) const {
+    if (!decoder_.mid_transaction()) {
+      return !decoder_.in_transaction() && (batch.full() || batch.catalog_changed);
+    }
+    return batch.full() && (decoder_.transaction_changes() > Batch::kWholeChanges ||
+                            decoder_.transaction_bytes() > Batch::kWholeBytes);
+  }
+
+  bool MoreIsComing() const {
+    return decoder_.behind() ||
+           (decoder_.mid_transaction() && decoder_.transaction_changes() > kNapAfterChanges);
+  }
+
+  // Returns whether the socket has something.
+  bool Wait(const Waker& waker, std::chrono::milliseconds timeout) {
+    if (waker.WaitReadable(stream_.socket(), timeout)) {
+      stream_.Heard();
+      return true;
+    }
+    stream_.CheckAlive();
+    return false;
+  }
+
+  // Confirming a place in another history would destroy the evidence that it is one.
+  Lsn Confirmable() const { return decoder_.proven() ? confirmed_ : 0; }
+
+  void KeepAlive(Clock::time_point now) {
+    // The answer shows that the server is alive, and how far it has skipped through other tables.
+    const bool ping = now - pinged_at_ >= kStatusEvery;
+    const bool confirm = Confirmable() != reported_ && now - reported_at_ >= kConfirmEvery;
+    if (!decoder_.TakeReplyRequest() && !ping && !confirm) return;
+    SendStatus(ping);
+    reported_at_ = now;
+    if (ping) {
+      pinged_at_ = now;
+      stream_.ExpectAnswer();
+    }
+  }
+
+  void SendStatus(bool wants_reply) {
+    reported_ = Confirmable();
+    stream_.PutCopyData(EncodeStatus(reported_, wants_reply));
+  }
+
+  std::shared_ptr<SharedState> shared_;
+  Connection sql_;
+  Connection stream_;
+  Decoder decoder_;
+  Gate gate_{sql_};
+  Generator generator_{sql_};
+  Waker never_raised_;
+  Lsn confirmed_ = 0;
+  Lsn reported_ = 0;
+  Clock::time_point reported_at_;
+  Clock::time_point pinged_at_;
+};
+
+}  // namespace
+
+std::unique_ptr<LogReader> OpenLogReader(std::shared_ptr<SharedState> shared,
+                                         const TableList& tables, const LogPlace& from) {
+  return std::make_unique<SlotReader>(std::move(shared), tables, from);
+}
+
+}  // namespace freshet::postgres

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+
+#include "core/row.h"
+#include "core/schema.h"
+#include "sources/postgres/connection.h"
+#include "sources/postgres/relation.h"
+
+namespace freshet::postgres {
+
+// Reads whole rows, by the contracts of Database::Scan() and Database::Lookup().
+class RowReader {
+ public:
+  explicit RowReader(Connection& connection) : connection_(connection) {}
+
+  bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
+            RowSet& out);
+  void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
+              RowSet& out);
+
+ private:
+  // Appends the rows that `clauses` select until `out` passes `max_bytes`, but at least one.
+  // Returns how many the server sent.
+  size_t Select(const TableSchema& table, const std::string& settings, const std::string& clauses,
+                size_t max_bytes, RowSet& out);
+  void LookupTuples(const TableSchema& table, const ColumnIds& columns,
+                    std::span<const std::string> tuples, RowSet& out);
+  bool IsValidTuple(const std::string& tuple);
+
+  Connection& connection_;
+  // By table OID, the size of a row in the last page, from which the next one's LIMIT is chosen.
+  std::map<uint32_t, size_t> row_bytes_;
+};
+
+// Appends `cell`, a value or NULL, as a constant of the attribute's base type. False, with `sql`
+// spoilt, if its bytes cannot be written as one.
+bool AppendConstant(const Connection& connection, const Attribute& attribute, const Cell& cell,
+                    std::string& sql);
+
+}  // namespace freshet::postgres

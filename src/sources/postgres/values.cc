@@ -1,0 +1,87 @@
+#include "sources/postgres/values.h"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace freshet::postgres {
+namespace {
+
+constexpr std::string_view kHexDigits = "0123456789abcdef";
+
+[[noreturn]] void ThrowBadText(const std::string& what) {
+  throw Error(ErrorKind::kCorrupt, "PostgreSQL sent a malformed " + what,
+              "check the database for damage; if it is sound, report this as a bug");
+}
+
+int HexValue(char digit) {
+  if (digit >= '0' && digit <= '9') return digit - '0';
+  if (digit >= 'a' && digit <= 'f') return digit - 'a' + 10;
+  ThrowBadText("bytea");
+}
+
+Cell DecodeHex(std::string_view text, std::string_view prefix, Arena& arena) {
+  if (!text.starts_with(prefix)) ThrowBadText("bytea");
+  text.remove_prefix(prefix.size());
+  if (text.size() % 2 != 0) ThrowBadText("bytea");
+  const size_t size = text.size() / 2;
+  char* const out = arena.Reserve(size);
+  for (size_t i = 0; i < size; ++i) {
+    out[i] = static_cast<char>((HexValue(text[2 * i]) * 16) + HexValue(text[(2 * i) + 1]));
+  }
+  return Cell(arena.Take(size));
+}
+
+char Unescaped(char letter) {
+  const size_t found = std::string_view("bfnrtv").find(letter);
+  return found == std::string_view::npos ? letter : std::string_view("\b\f\n\r\t\v")[found];
+}
+
+Cell DecodeCopyField(std::string_view field, bool binary, Arena& arena) {
+  if (field == "\\N") return Cell::Null();
+  if (binary) return DecodeHex(field, R"(\\x)", arena);
+  char* const out = arena.Reserve(field.size());
+  size_t size = 0;
+  while (true) {
+    const size_t plain = std::min(field.find('\\'), field.size());
+    size += field.copy(out + size, plain);
+    if (plain == field.size()) return Cell(arena.Take(size));
+    if (plain + 1 == field.size()) ThrowBadText("COPY row");
+    out[size++] = Unescaped(field[plain + 1]);
+    field.remove_prefix(plain + 2);
+  }
+}
+
+}  // namespace
+
+Cell DecodeValue(std::string_view text, bool binary, Arena& arena) {
+  return binary ? DecodeHex(text, "\\x", arena) : Cell(arena.Copy(text));
+}
+
+Cell* DecodeCopyLine(std::string_view line, std::span<const ValueKind> kinds, Arena& arena) {
+  Cell* const row = arena.Make<Cell>(kinds.size());
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    const size_t end = line.find(i + 1 < kinds.size() ? '\t' : '\n');
+    if (end == std::string_view::npos) ThrowBadText("COPY row");
+    row[i] = DecodeCopyField(line.substr(0, end), kinds[i] == ValueKind::kBinary, arena);
+    line.remove_prefix(end + 1);
+  }
+  return row;
+}
+
+std::string EncodeBytea(std::string_view bytes) {
+  std::string text = "\\x";
+  text.reserve(2 + (2 * bytes.size()));
+  for (const char byte : bytes) {
+    text += kHexDigits[static_cast<uint8_t>(byte) / 16];
+    text += kHexDigits[static_cast<uint8_t>(byte) % 16];
+  }
+  return text;
+}
+
+std::string QuoteName(std::string_view name) {
+  std::string quoted = "\"";
+  for (const char letter : name) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+}  // namespace freshet::postgres

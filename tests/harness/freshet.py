@@ -1,16 +1,17 @@
 """The program under test, driven as a user drives it."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from harness.process import REPOSITORY, Process, tail
+from harness.process import REPOSITORY, Process, eventually, tail
 
 BINARY = Path(os.environ.get("FRESHET_BINARY") or REPOSITORY / "build" / "freshet").resolve()
 
@@ -84,27 +85,23 @@ class Freshet:
         self, *arguments: str, expect: int | None = 0, stdin: str = "", timeout: float = 90
     ) -> subprocess.CompletedProcess[str]:
         """Runs a command to its end, beside freshet.yaml. `expect` is its exit code, or None."""
-        done = subprocess.run(
-            ["setpriv", "--pdeathsig=SIGKILL", BINARY, *arguments],
-            cwd=self.folder,
-            env={**os.environ, **self.env},
-            input=stdin,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=timeout,
-            check=False,
-        )
-        _refuse_sanitizer_report(done.stderr)
-        assert expect in (None, done.returncode), (
-            f"`freshet {' '.join(arguments)}` exited with {done.returncode}, not {expect}:\n"
-            f"{done.stdout}{done.stderr}\nThe log of `freshet run` ends:\n{tail(self.log_file)}"
-        )
-        return done
+        with self._launch(arguments) as command:
+            return self._finish(command, expect, stdin, timeout)
 
     def wait(self, timeout: int = 30) -> None:
-        """`freshet wait`: returns once every sink holds all that has been committed."""
-        self.run("wait", "--timeout", f"{timeout}s", timeout=timeout + 30)
+        """`freshet wait`: returns once every sink holds all that has been committed.
+
+        Fails at once, and not after the timeout, if `freshet run` fails meanwhile.
+        """
+        server = self._process if self.running else None
+        with self._launch(["wait", "--timeout", f"{timeout}s"]) as command:
+            eventually(
+                lambda: command.poll() is not None or (server and server.failed),
+                "`freshet wait` to exit",
+                timeout + 30,
+            )
+            assert not (server and server.failed), f"Freshet failed:\n{tail(self.log_file)}"
+            self._finish(command, expect=0, stdin="", timeout=1)
 
     def status(self) -> Any:
         """`freshet status --json`, parsed, whether or not the pipelines are healthy."""
@@ -119,6 +116,34 @@ class Freshet:
             _refuse_sanitizer_report(self.log)
         finally:
             shutil.rmtree(self.folder)
+
+    @contextlib.contextmanager
+    def _launch(self, arguments: Sequence[str]) -> Iterator[subprocess.Popen[str]]:
+        with subprocess.Popen(
+            ["setpriv", "--pdeathsig=SIGKILL", str(BINARY), *arguments],
+            cwd=self.folder,
+            env={**os.environ, **self.env},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        ) as command:
+            try:
+                yield command
+            finally:
+                command.kill()
+
+    def _finish(
+        self, command: subprocess.Popen[str], expect: int | None, stdin: str, timeout: float
+    ) -> subprocess.CompletedProcess[str]:
+        stdout, stderr = command.communicate(stdin, timeout)
+        _refuse_sanitizer_report(stderr)
+        assert expect in (None, command.returncode), (
+            f"{command.args!r} exited with {command.returncode}, not {expect}:\n"
+            f"{stdout}{stderr}\nThe log of `freshet run` ends:\n{tail(self.log_file)}"
+        )
+        return subprocess.CompletedProcess(command.args, command.returncode, stdout, stderr)
 
 
 def _refuse_sanitizer_report(output: str) -> None:

@@ -56,7 +56,7 @@ GRANT ALL ON *.* TO 'root'@'127.0.0.1' WITH GRANT OPTION;
 """
 
 _KINDS = {
-    r"(tiny|small|medium|big)?int|decimal|bit": Kind.NUMBER,
+    r"(tiny|small|medium|big)?int|decimal|bit|year": Kind.NUMBER,
     r"float": Kind.FLOAT32,
     r"double": Kind.FLOAT64,
     r"json": Kind.JSON,

@@ -95,6 +95,11 @@ class Process:
     def running(self) -> bool:
         return self._child.poll() is None
 
+    @property
+    def failed(self) -> bool:
+        """Whether it has ended, other than cleanly or by kill()."""
+        return self._child.poll() not in (None, 0, -signal.SIGKILL)
+
     def wait(self, timeout: float = 60) -> int:
         """The exit code, or minus the signal that ended it."""
         return self._child.wait(timeout)

@@ -42,6 +42,7 @@ class Arena {
   }
 
   size_t used_bytes() const { return used_bytes_; }
+  size_t held_bytes() const;
 
   // Forgets everything, and keeps a few blocks for reuse.
   void Clear();

@@ -5,8 +5,32 @@
 
 #include <array>
 #include <memory>
+#include <mutex>
+#include <string>
 
 namespace freshet::log {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+struct Footer {
+  std::mutex mutex;
+  std::string line;
+};
+
+Footer& TheFooter() {
+  static Footer footer;
+  return footer;
+}
+
+}  // namespace
+
+void SetFooter(std::string_view line) {
+  Footer& footer = TheFooter();
+  const std::scoped_lock lock(footer.mutex);
+  footer.line = line;
+  fmt::print(stderr, "{}{}", kEraseLine, line);
+}
 
 void Write(Level level, std::string_view line) {
   static const std::shared_ptr<spdlog::logger> kLogger = [] {
@@ -15,7 +39,11 @@ void Write(Level level, std::string_view line) {
     return logger;
   }();
   constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  Footer& footer = TheFooter();
+  const std::scoped_lock lock(footer.mutex);
+  if (!footer.line.empty()) fmt::print(stderr, "{}", kEraseLine);
   kLogger->log(kLevels.at(static_cast<size_t>(level)), line);
+  if (!footer.line.empty()) fmt::print(stderr, "{}", footer.line);
 }
 
 }  // namespace freshet::log

@@ -13,6 +13,9 @@ enum class Level : uint8_t { kInfo, kWarning, kError };
 
 void Write(Level level, std::string_view line);
 
+// Keeps `line` on the terminal below the log, in place of the last one. Empty for none.
+void SetFooter(std::string_view line);
+
 template <typename... Args>
 void Info(fmt::format_string<Args...> format, Args&&... args) {
   Write(Level::kInfo, fmt::format(format, std::forward<Args>(args)...));

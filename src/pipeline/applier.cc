@@ -1,0 +1,196 @@
+#include "pipeline/applier.h"
+
+#include <algorithm>
+#include <span>
+
+namespace freshet {
+namespace {
+
+// Whether `columns` are the same in both of a row's images. `unmoved` says that they are images of
+// one row, so that Unchanged cells refer to `before`.
+bool SameInBoth(const NetRow& row, bool unmoved, const ColumnIds& columns) {
+  return row.before != nullptr && row.after != nullptr &&
+         std::ranges::all_of(columns, [&](uint32_t id) {
+           const Cell after = row.after[id];
+           return after.is_hole() ? unmoved && after.is_unchanged() : after == row.before[id];
+         });
+}
+
+}  // namespace
+
+Applier::Applier(Context& context, Ledger& ledger, StaleRows& stale, Cascades& cascades,
+                 const std::map<std::string, uint64_t>& partial)
+    : context_(context),
+      ledger_(ledger),
+      stale_(stale),
+      cascades_(cascades),
+      net_(context.plan.tables) {
+  for (uint32_t table = 0; table < context.plan.tables.size(); ++table) {
+    const auto found = partial.find(context.plan.tables[table]->name);
+    if (found != partial.end() && found->second > 0) to_skip_[table] = found->second;
+  }
+}
+
+std::map<std::string, uint64_t> Applier::partial() const {
+  std::map<std::string, uint64_t> counts;
+  for (const auto* part : {&to_skip_, &unfinished_}) {
+    for (const auto& [table, count] : *part) counts[context_.plan.tables[table]->name] += count;
+  }
+  return counts;
+}
+
+void Applier::Apply(Batch& batch) {
+  TakeRowChanges(batch);
+  cascades_.Expand(batch.changes, net_);
+  Recall();
+  std::vector<NetRow>& rows = net_.rows();
+  // A key that one row gives up may be the key that another takes.
+  for (uint32_t i = 0; i < rows.size(); ++i) RemoveOldKeys(rows[i], rows[i].origin == i);
+  for (uint32_t i = 0; i < rows.size(); ++i) WriteRow(rows[i], rows[i].origin == i);
+  cascades_.links().Flush();
+  net_.Clear();
+  recalled_.Clear();
+}
+
+// Leaves in the batch the changes to rows that the sink does not have yet.
+void Applier::TakeRowChanges(Batch& batch) {
+  const size_t unfinished_from = batch.unfinished_from.value_or(batch.changes.size());
+  if (batch.unfinished_from != 0) unfinished_.clear();
+  size_t kept = 0;
+  for (size_t i = 0; i < batch.changes.size(); ++i) {
+    const Change& change = batch.changes[i];
+    if (change.op == Op::kReset) {
+      // What was counted may have been replaced by this. If not, the rebuild covers a repeat.
+      to_skip_.erase(change.table);
+      ledger_.Rebuild(change.table);
+      if (change.cascades) ledger_.RebuildDescendants(change.table, true);
+      continue;
+    }
+    if (i >= unfinished_from) ++unfinished_[change.table];
+    if (const auto skip = to_skip_.find(change.table); skip != to_skip_.end()) {
+      if (--skip->second == 0) to_skip_.erase(skip);
+    } else {
+      batch.changes[kept++] = change;
+    }
+  }
+  batch.changes.resize(kept);
+}
+
+void Applier::Recall() {
+  const Plan& plan = context_.plan;
+  std::vector<NetRow>& rows = net_.rows();
+  std::map<uint32_t, std::vector<uint32_t>> wanted;  // By table, the rows whose `before` to fill.
+  std::vector<uint32_t> unfilled;
+  for (uint32_t i = 0; i < rows.size(); ++i) {
+    const NetRow& row = rows[i];
+    if (row.before == nullptr && row.origin == NetRow::kNoOrigin) continue;
+    bool lacks_new = false;
+    bool lacks_old_key = false;
+    for (const uint32_t id : plan.uses[row.table].views) {
+      const View& view = plan.views[id];
+      lacks_new |= row.origin != NetRow::kNoOrigin && HasHole(row.after, view.inputs);
+      lacks_old_key |= row.before != nullptr && HasHole(row.before, view.key_columns);
+    }
+    if (lacks_new) {
+      wanted[row.table].push_back(row.origin);
+      unfilled.push_back(i);
+    }
+    if (lacks_old_key && !(lacks_new && row.origin == i)) wanted[row.table].push_back(i);
+  }
+
+  for (const auto& [table, numbers] : wanted) {
+    for (const Shape shape : {Shape::kHash, Shape::kJson}) {
+      for (const uint32_t id : plan.uses[table].views) {
+        const View& view = plan.views[id];
+        if (view.entry.shape == shape && view.primary && ledger_.Ready(view)) {
+          RecallFrom(view, numbers);
+        }
+      }
+    }
+  }
+  for (const uint32_t i : unfilled) {
+    const Row before = rows[rows[i].origin].before;
+    for (size_t id = 0; id < plan.tables[rows[i].table]->columns.size(); ++id) {
+      if (rows[i].after[id].is_unchanged() && !before[id].is_hole()) rows[i].after[id] = before[id];
+    }
+  }
+}
+
+void Applier::RecallFrom(const View& view, const std::vector<uint32_t>& numbers) {
+  std::vector<std::string> keys;
+  std::vector<Cell*> targets;
+  for (const uint32_t number : numbers) {
+    const NetRow& row = net_.rows()[number];
+    if (!HasHole(row.before, view.columns) || stale_.Has(row.table, row.key)) continue;
+    std::string key = view.KeyFor(row.before);
+    if (context_.stage.version(key) == context_.stage.next()) continue;  // Not in the sink yet.
+    keys.push_back(std::move(key));
+    targets.push_back(row.before);
+  }
+  if (keys.empty()) return;
+  const std::vector<Row> stored = context_.sink.Recall(view, keys, recalled_);
+  for (size_t i = 0; i < stored.size(); ++i) {
+    if (stored[i] == nullptr) continue;
+    for (const uint32_t id : view.columns) {
+      if (targets[i][id].is_hole()) targets[i][id] = stored[i][id];
+    }
+  }
+}
+
+void Applier::RemoveOldKeys(const NetRow& row, bool unmoved) {
+  if (row.before == nullptr) return;
+  for (const uint32_t id : context_.plan.uses[row.table].views) {
+    const View& view = context_.plan.views[id];
+    if (SameInBoth(row, unmoved, view.key_columns)) continue;
+    if (HasHole(row.before, view.key_columns)) {
+      ledger_.Rebuild(row.table, false);  // Only a sweep can find a key whose name is unknown.
+    } else if (HasValues(row.before, view.key_columns)) {
+      key_.clear();
+      view.AppendKey(row.before, key_);
+      context_.stage.Remove(key_);
+    }
+  }
+}
+
+void Applier::WriteRow(const NetRow& row, bool unmoved) {
+  Stage& stage = context_.stage;
+  const TableUse& use = context_.plan.uses[row.table];
+  const bool was_stale = stale_.Has(row.table, row.key);
+  // A read that is waiting will leave this row to the stream, in every view.
+  const bool write_all = was_stale || context_.windows.Watches(row.table, row.key);
+  bool stale = false;
+  changed_views_.clear();
+  if (row.after != nullptr) {
+    for (const uint32_t id : use.views) {
+      const View& view = context_.plan.views[id];
+      if (!write_all && SameInBoth(row, unmoved, view.inputs)) continue;
+      changed_views_.push_back(&view);
+      const bool can_evict = view.entry.on_demand && !HasHole(row.after, view.key_columns);
+      stale |= HasHole(row.after, view.inputs) && !can_evict;
+    }
+    stale |= std::ranges::any_of(use.link_columns,
+                                 [&](uint32_t id) { return row.after[id].is_unknown(); });
+  }
+
+  for (const View* view : changed_views_) {
+    if (!HasValues(row.after, view->key_columns)) continue;
+    if (stale) {
+      stage.Touch(view->KeyFor(row.after));
+    } else if (!HasHole(row.after, view->inputs) && view->Holds(row.after)) {
+      stage.Put(*view, row.after);
+    } else if (row.before != nullptr || HasHole(row.after, view->inputs)) {
+      stage.Remove(view->KeyFor(row.after));
+    }
+  }
+  if (stale) {
+    stale_.Mark(row.table, row.key);
+  } else if (was_stale) {
+    stale_.Unmark(row.table, row.key);
+  }
+  if (write_all) {
+    context_.windows.Note(row.table, row.key,
+                          stale ? Window::Fate::kStale : Window::Fate::kWritten);
+  }
+}
+
+}  // namespace freshet

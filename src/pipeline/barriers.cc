@@ -1,0 +1,113 @@
+#include "pipeline/barriers.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace freshet {
+
+Barriers::Barriers(Exchange& exchange, std::shared_ptr<const Plan> plan, const Stage& stage,
+                   const Ledger& ledger, const StaleRows& stale, const Builder& builder)
+    : exchange_(exchange),
+      stage_(stage),
+      ledger_(ledger),
+      stale_(stale),
+      builder_(builder),
+      freshness_{.plan = std::move(plan), .stamp = stage.StampOf(stage.next())} {
+  Publish();
+}
+
+Barriers::~Barriers() {
+  exchange_.Close(freshness_.plan);
+  for (const SyncRequest& request : asked_) request.done(false);
+  for (const Round& round : rounds_) {
+    for (const SyncRequest& request : round.requests) request.done(false);
+  }
+  for (const RebuildWait& wait : rebuild_waits_) wait.request.done(false);
+}
+
+void Barriers::Ask(std::vector<SyncRequest> requests) {
+  std::ranges::move(requests, std::back_inserter(asked_));
+}
+
+SyncDepth Barriers::deepest_asked() const {
+  return asked_.empty() ? SyncDepth::kLog
+                        : std::ranges::max_element(asked_, {}, &SyncRequest::depth)->depth;
+}
+
+void Barriers::Open(Clock::time_point as_of, PositionPtr barrier) {
+  rounds_.push_back({as_of, std::move(barrier), std::exchange(asked_, {})});
+}
+
+bool Barriers::Reached(Round& round, const Position& position) const {
+  if (!round.stale_mark) {
+    if (!position.Covers(*round.barrier)) return false;
+    round.stale_mark = stale_.last_mark();
+  }
+  if (!round.sequence) {
+    if (!stale_.ReadUpTo(*round.stale_mark)) return false;
+    round.sequence = stage_.needed();
+  }
+  return stage_.durable() >= *round.sequence;
+}
+
+void Barriers::Advance(const Position& position) {
+  size_t reached = 0;
+  for (size_t i = 0; i < rounds_.size(); ++i) {
+    if (Reached(rounds_[i], position) && reached == i) ++reached;
+    if (!rounds_[i].stale_mark) break;
+    caught_up_once_ = true;
+  }
+  if (reached > 0) {
+    const Round& last = rounds_[reached - 1];
+    freshness_.as_of = last.as_of;
+    freshness_.stamp = stage_.StampOf(last.sequence.value_or(0));
+    last_lag_ = Clock::now() - last.as_of;
+  }
+  if (reached > 0 || revision_ != ledger_.revision()) Publish();
+  for (; reached > 0; --reached, rounds_.pop_front()) {
+    for (SyncRequest& request : rounds_.front().requests) {
+      if (request.depth == SyncDepth::kRebuilt) {
+        rebuild_waits_.push_back({std::move(request), ledger_.last_order()});
+      } else {
+        request.done(true);
+      }
+    }
+  }
+  AdvanceRebuildWaits();
+}
+
+void Barriers::AdvanceRebuildWaits() {
+  if (builder_.retiring()) return;
+  for (RebuildWait& wait : rebuild_waits_) {
+    if (!wait.sequence && ledger_.Finished(wait.order)) wait.sequence = stage_.next();
+  }
+  while (!rebuild_waits_.empty() &&
+         rebuild_waits_.front().sequence.value_or(UINT64_MAX) <= stage_.durable()) {
+    rebuild_waits_.front().request.done(true);
+    rebuild_waits_.pop_front();
+  }
+}
+
+bool Barriers::wants_commit() const {
+  return !rebuild_waits_.empty() && rebuild_waits_.front().sequence == stage_.next();
+}
+
+void Barriers::Publish() {
+  if (!freshness_.ready_from || revision_ != ledger_.revision()) {
+    freshness_.ready_from = std::make_shared<std::vector<uint64_t>>(ledger_.ready_from());
+    revision_ = ledger_.revision();
+  }
+  exchange_.Publish(freshness_);
+}
+
+std::optional<std::chrono::milliseconds> Barriers::lag() const {
+  std::optional<Clock::duration> lag = last_lag_;
+  if (!rounds_.empty()) {
+    lag = std::max(lag.value_or(Clock::duration()), Clock::now() - rounds_.front().as_of);
+  }
+  if (!lag) return std::nullopt;
+  return std::chrono::floor<std::chrono::milliseconds>(*lag);
+}
+
+}  // namespace freshet

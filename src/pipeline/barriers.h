@@ -1,0 +1,76 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "pipeline/builder.h"
+#include "pipeline/exchange.h"
+#include "pipeline/ledger.h"
+#include "pipeline/stage.h"
+#include "pipeline/stale_rows.h"
+
+namespace freshet {
+
+// Follows each barrier until the sink holds all that is before it, then publishes that as the
+// Freshness and answers whoever asked. Those still waiting at destruction are told no.
+class Barriers {
+ public:
+  Barriers(Exchange& exchange, std::shared_ptr<const Plan> plan, const Stage& stage,
+           const Ledger& ledger, const StaleRows& stale, const Builder& builder);
+  ~Barriers();
+  Barriers(const Barriers&) = delete;
+  Barriers& operator=(const Barriers&) = delete;
+
+  // Requests wait here for the next Open(), whose query must begin after they have arrived.
+  void Ask(std::vector<SyncRequest> requests);
+  bool asked() const { return !asked_.empty(); }
+  SyncDepth deepest_asked() const;
+  void Open(Clock::time_point as_of, PositionPtr barrier);
+
+  void Advance(const Position& position);
+
+  // Whether a caller needs to know that the sink is still there: it takes a commit to tell.
+  bool wants_commit() const;
+  bool caught_up_once() const { return caught_up_once_; }
+  bool idle() const { return rounds_.empty(); }
+  std::optional<std::chrono::milliseconds> lag() const;
+
+ private:
+  // The steps of a round are its fields: each is set when the one before has been reached.
+  struct Round {
+    Clock::time_point as_of;
+    PositionPtr barrier;
+    std::vector<SyncRequest> requests;
+    std::optional<uint64_t> stale_mark;
+    std::optional<uint64_t> sequence;
+  };
+
+  struct RebuildWait {
+    SyncRequest request;
+    uint64_t order = 0;
+    std::optional<uint64_t> sequence;
+  };
+
+  bool Reached(Round& round, const Position& position) const;
+  void AdvanceRebuildWaits();
+  void Publish();
+
+  Exchange& exchange_;
+  const Stage& stage_;
+  const Ledger& ledger_;
+  const StaleRows& stale_;
+  const Builder& builder_;
+  std::vector<SyncRequest> asked_;
+  std::deque<Round> rounds_;
+  std::deque<RebuildWait> rebuild_waits_;
+  Freshness freshness_;
+  uint64_t revision_ = 0;
+  bool caught_up_once_ = false;
+  std::optional<Clock::duration> last_lag_;
+};
+
+}  // namespace freshet

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/cascades.h"
+#include "pipeline/context.h"
+#include "pipeline/key_sweep.h"
+#include "pipeline/ledger.h"
+#include "pipeline/row_walk.h"
+#include "pipeline/stale_rows.h"
+
+namespace freshet {
+
+// Carries out the ledger's orders while the stream runs: backfills, rebuilds, and the removal of
+// entries that have left the config. Orders placed together form a pass, which copies each table's
+// rows and then sweeps for all of them at once. Passes take turns, so a small table is not kept
+// waiting by a large one.
+class Builder final : public Job {
+ public:
+  // `started` hears of each table as its pass begins.
+  Builder(Context& context, Ledger& ledger, StaleRows& stale, Cascades& cascades,
+          std::function<void(uint32_t table)> started)
+      : context_(context),
+        ledger_(ledger),
+        stale_(stale),
+        cascades_(cascades),
+        started_(std::move(started)) {}
+
+  // Removes the keys of `patterns` but for `spared`, and then the patterns from the checkpoint.
+  void Retire(const std::vector<std::string>& patterns, const std::vector<std::string>& spared);
+  bool retiring() const { return retiring_; }
+
+  bool Begin() override;
+  bool Finish(const Position* position) override;
+
+ private:
+  struct Pass {
+    explicit Pass(Context& context) : sweep(context) {}
+
+    std::deque<uint32_t> to_copy;
+    std::optional<RowWalk> walk;
+    KeySweep sweep;
+    std::vector<uint32_t> to_sweep;
+    std::vector<std::string> retired;
+  };
+
+  void StartPass();
+  void CopyChunk(Pass& pass, RowWalk& walk);
+  void EndCopy(Pass& pass, uint32_t table);
+  void EndPass(const Pass& pass);
+  bool FinishSettled();
+
+  Context& context_;
+  Ledger& ledger_;
+  StaleRows& stale_;
+  Cascades& cascades_;
+  std::function<void(uint32_t)> started_;
+  std::list<Pass> passes_;  // The first has the turn.
+  bool reading_ = false;
+  bool retiring_ = false;
+  // Tables that are done once the rows marked stale up to a number have been read.
+  std::deque<std::pair<uint32_t, uint64_t>> settling_;
+};
+
+}  // namespace freshet

@@ -1,0 +1,190 @@
+#include "pipeline/cascades.h"
+
+#include <algorithm>
+
+namespace freshet {
+namespace {
+
+using Action = Cascade::Action;
+
+// InnoDB fails a statement whose cascades go deeper than 15.
+constexpr int kMostCascadeDepth = 32;
+
+bool KeepsColumns(const Change& change, const ColumnIds& columns) {
+  return change.op == Op::kUpdate && std::ranges::all_of(columns, [&](uint32_t id) {
+           const Cell after = change.after[id];
+           return after.is_unchanged() || (!after.is_hole() && after == change.before[id]);
+         });
+}
+
+Action ActionOf(const Link& link, const Change& change) {
+  if (!change.cascades) return Action::kNone;
+  if (change.op == Op::kDelete) return link.on_delete;
+  const bool changed = change.op == Op::kUpdate && !KeepsColumns(change, link.parent_columns);
+  return changed ? link.on_update : Action::kNone;
+}
+
+}  // namespace
+
+void Cascades::Expand(std::span<const Change> changes, Net& net) {
+  Prefetch(changes);
+  std::vector<Change> level;
+  for (const Change& change : changes) {
+    const TableUse& use = context_.plan.uses[change.table];
+    if (!use.parents.empty()) Relink(change);
+    net.Add(change);
+    if (use.children.empty()) continue;
+
+    Fire(change, net, level);
+    for (int depth = 0; !level.empty() && depth < kMostCascadeDepth; ++depth) {
+      const std::vector<Change> causes = std::exchange(level, {});
+      Prefetch(causes);
+      for (const Change& cause : causes) Fire(cause, net, level);
+    }
+    if (!std::exchange(level, {}).empty()) ledger_.RebuildDescendants(change.table, true);
+  }
+}
+
+void Cascades::Prefetch(std::span<const Change> changes) {
+  std::vector<std::pair<const Link*, Row>> fired;
+  for (const Change& change : changes) {
+    const TableUse& use = context_.plan.uses[change.table];
+    for (const Link& link : use.children) {
+      if (ActionOf(link, change) == Action::kNone) continue;
+      if (!HasValues(change.before, link.parent_columns)) continue;
+      links_.WantCollated(link, change.before, link.parent_columns);
+      fired.emplace_back(&link, change.before);
+    }
+    if (use.parents.empty()) continue;
+    if (KeepsColumns(change, use.link_columns) && ledger_.LinksReady(change.table)) continue;
+    for (const Link& link : use.parents) {
+      if (change.before != nullptr) links_.WantCollated(link, change.before, link.child_columns);
+      if (change.after != nullptr) links_.WantCollated(link, change.after, link.child_columns);
+    }
+    if (NeedsRecord(change)) {
+      links_.Want(change.table, links_.KeyPrefix(change.table, change.before));
+    }
+  }
+  links_.FetchCollated();
+  for (const auto& [link, row] : fired) {
+    links_.Want(link->child, links_.Prefix(*link, row, link->parent_columns));
+  }
+  links_.Fetch();
+}
+
+bool Cascades::NeedsRecord(const Change& change) const {
+  return change.before != nullptr &&
+         HasHole(change.before, context_.plan.uses[change.table].link_columns);
+}
+
+void Cascades::Relink(const Change& change) {
+  const uint32_t table = change.table;
+  const ColumnIds& columns = context_.plan.uses[table].link_columns;
+  // While links are being built, the backfill leaves to the stream each row that it touches.
+  if (KeepsColumns(change, columns) && ledger_.LinksReady(table)) return;
+
+  if (NeedsRecord(change)) {
+    const auto records = links_.Find(table, links_.KeyPrefix(table, change.before));
+    if (!records) ledger_.Rebuild(table);
+    if (records && !records->empty()) {
+      for (const uint32_t id : columns) change.before[id] = records->front()[id];
+    }
+  }
+  if (change.before != nullptr && !NeedsRecord(change)) links_.Set(table, change.before, false);
+  if (change.after == nullptr) return;
+  for (const uint32_t id : columns) {
+    // One that stays unknown makes the row stale, and it is linked when it has been read.
+    if (change.after[id].is_unchanged()) change.after[id] = change.before[id];
+  }
+  if (!HasHole(change.after, columns)) links_.Set(table, change.after, true);
+}
+
+void Cascades::Fire(const Change& change, Net& net, std::vector<Change>& effects) {
+  for (const Link& link : context_.plan.uses[change.table].children) {
+    const Action action = ActionOf(link, change);
+    if (action == Action::kNone) continue;
+    std::optional<std::vector<Cell*>> children;
+    const bool needs_new_key = action == Action::kCascade && change.op == Op::kUpdate;
+    const bool new_key_known =
+        !needs_new_key || std::ranges::none_of(link.parent_columns, [&](uint32_t id) {
+          return change.after[id].is_unknown();
+        });
+    if (new_key_known && !HasHole(change.before, link.parent_columns)) {
+      if (!HasValues(change.before, link.parent_columns)) continue;  // Nothing refers to NULL.
+      const std::string prefix = links_.Prefix(link, change.before, link.parent_columns);
+      context_.windows.NoteCascade(link.child, prefix);
+      children = links_.Find(link.child, prefix);
+    }
+    if (!children) {
+      ledger_.Rebuild(link.child);
+      ledger_.RebuildDescendants(link.child, true);
+      continue;
+    }
+    // A child that has no links yet is read later, but its own children may be in the sink now.
+    if (!ledger_.LinksReady(link.child) || stale_.Has(link.child)) {
+      ledger_.RebuildDescendants(link.child, false);
+    }
+    for (Cell* child : *children) {
+      const Change& effect = effects.emplace_back(Effect(link, action, change, child));
+      Relink(effect);
+      net.Add(effect);
+    }
+  }
+}
+
+Change Cascades::Effect(const Link& link, Action action, const Change& cause, Cell* child) {
+  if (action == Action::kCascade && cause.op == Op::kDelete) {
+    return {.op = Op::kDelete, .table = link.child, .before = child};
+  }
+  const TableSchema& table = *context_.plan.tables[link.child];
+  Cell* after = links_.arena().Make<Cell>(table.columns.size());
+  for (size_t id = 0; id < table.columns.size(); ++id) {
+    if (!child[id].is_hole()) {
+      after[id] = child[id];
+    } else if (!table.columns[id].generated) {
+      after[id] = Cell::Unchanged();
+    }
+  }
+  for (size_t i = 0; i < link.child_columns.size(); ++i) {
+    const uint32_t id = link.parent_columns[i];
+    const Cell value = action == Action::kSetNull ? Cell::Null() : cause.after[id];
+    // InnoDB copies only the columns that changed; the child may spell the others differently.
+    const bool kept = action == Action::kCascade && (value.is_hole() || value == cause.before[id]);
+    if (!kept) after[link.child_columns[i]] = value;
+  }
+  return {.op = Op::kUpdate, .table = link.child, .before = child, .after = after};
+}
+
+void Cascades::AddRows(uint32_t table, std::span<const Row> rows) {
+  for (const Link& link : context_.plan.uses[table].parents) {
+    for (const Row row : rows) links_.WantCollated(link, row, link.child_columns);
+  }
+  for (const Row row : rows) links_.Set(table, row, true);
+  links_.Flush();
+}
+
+void Cascades::ReplaceRows(uint32_t table, std::span<const std::pair<Row, Row>> rows) {
+  if (context_.plan.uses[table].parents.empty()) return;
+  for (const auto& [key, row] : rows) links_.Want(table, links_.KeyPrefix(table, key));
+  std::vector<Row> present;
+  for (const auto& [key, row] : rows) {
+    const auto records = links_.Find(table, links_.KeyPrefix(table, key));
+    if (!records) {
+      ledger_.Rebuild(table);
+      break;
+    }
+    for (const Row record : *records) links_.Set(table, record, false);
+    if (row != nullptr) present.push_back(row);
+  }
+  AddRows(table, present);
+}
+
+bool Cascades::Reached(const Window& window, uint32_t table, Row row) {
+  if (!window.saw_cascade()) return false;
+  return std::ranges::any_of(context_.plan.uses[table].parents, [&](const Link& link) {
+    return HasValues(row, link.child_columns) &&
+           window.SawCascade(links_.Prefix(link, row, link.child_columns));
+  });
+}
+
+}  // namespace freshet

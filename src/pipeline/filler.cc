@@ -1,0 +1,80 @@
+#include "pipeline/filler.h"
+
+#include <utility>
+
+namespace freshet {
+namespace {
+
+constexpr size_t kMostQueuedFillBytes = size_t{32} << 20;
+
+}  // namespace
+
+void Filler::Offer(Fill fill) {
+  if (fill.plan.get() != &context_.plan || queued_bytes_ > kMostQueuedFillBytes) return;
+  queued_bytes_ += fill.rows->arena.held_bytes();
+  queued_.push_back({std::move(fill)});
+}
+
+void Filler::Reload(std::string key) {
+  if (context_.plan.Find(key) != nullptr) reloads_.push_back(std::move(key));
+}
+
+bool Filler::Begin() {
+  if (barrier_ || (queued_.empty() && reloads_.empty())) return false;
+  if (!reloads_.empty()) ReadReloads();
+  barrier_ = context_.database.EndOfLog();
+  waiting_ = std::exchange(queued_, {});
+  queued_bytes_ = 0;
+  return true;
+}
+
+void Filler::ReadReloads() {
+  const View& view = *context_.plan.Find(reloads_.front());
+  const size_t most = context_.sizer.rows(view.table);
+  std::vector<Key> keys;
+  std::deque<std::string> others;
+  size_t seen = 0;
+  for (Key values; seen < reloads_.size() && seen < 4 * most && keys.size() < most; ++seen) {
+    if (view.pattern.Match(reloads_[seen], &values)) {
+      keys.push_back(values);
+    } else {
+      others.push_back(reloads_[seen]);
+    }
+  }
+  auto rows = std::make_shared<RowSet>();
+  context_.database.Lookup(*view.schema, view.key_columns, keys, *rows);
+  context_.sizer.Learn(view.table, *rows);
+  reloads_.erase(reloads_.begin(), reloads_.begin() + static_cast<ptrdiff_t>(seen));
+  reloads_.insert(reloads_.begin(), others.begin(), others.end());
+  queued_.push_back({{nullptr, view.id, context_.stage.committed(), std::move(rows)}, true});
+}
+
+bool Filler::Finish(const Position* position) {
+  if (!barrier_ || !position->Covers(*barrier_)) return false;
+  for (const auto& [fill, reloaded] : std::exchange(waiting_, {})) {
+    const View& view = context_.plan.views[fill.view];
+    // Changes that the log does not spell out move no key's version. A copy that is under way or
+    // still to come overwrites them, but an `on_demand` view has none.
+    const bool outdated = fill.ticket < ledger_.ready_from()[view.id];
+    if (outdated && (!reloaded || view.entry.on_demand)) continue;
+    for (const Row row : fill.rows->rows) {
+      if (!view.Holds(row)) continue;
+      std::string key = view.KeyFor(row);
+      const bool rebuilt_since = outdated && ledger_.Ready(view);
+      if (!rebuilt_since && context_.stage.version(key) <= fill.ticket) {
+        context_.stage.Fill(view, key, row);
+      } else if (reloaded && Missing(view, row)) {
+        reloads_.push_back(std::move(key));
+      }
+    }
+  }
+  barrier_.reset();
+  return true;
+}
+
+// A version can move because another key shares its slot, and then nothing has written this one.
+bool Filler::Missing(const View& view, Row row) const {
+  return context_.sink.Compare(view, std::span(&row, 1))[0] == Drift::kMissing;
+}
+
+}  // namespace freshet

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "pipeline/context.h"
+#include "pipeline/ledger.h"
+#include "pipeline/mirror.h"
+
+namespace freshet {
+
+// Stores rows that the gateway offers, and loads the keys that it asks for. These reads may have
+// begun at any time, so key versions stand in for a Window.
+class Filler final : public Job {
+ public:
+  Filler(Context& context, const Ledger& ledger) : context_(context), ledger_(ledger) {}
+
+  void Offer(Fill fill);
+  void Reload(std::string key);
+
+  bool Begin() override;
+  bool Finish(const Position* position) override;
+
+ private:
+  struct Pending {
+    Fill fill;
+    bool reloaded = false;
+  };
+
+  void ReadReloads();
+  bool Missing(const View& view, Row row) const;
+
+  Context& context_;
+  const Ledger& ledger_;
+  std::deque<std::string> reloads_;
+  std::vector<Pending> queued_;
+  size_t queued_bytes_ = 0;
+  std::vector<Pending> waiting_;  // For `barrier_`.
+  PositionPtr barrier_;
+};
+
+}  // namespace freshet

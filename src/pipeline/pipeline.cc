@@ -1,0 +1,187 @@
+#include "pipeline/pipeline.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "pipeline/session.h"
+
+namespace freshet {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kShortestRetry{5};
+constexpr milliseconds kLongestRetry{500};
+constexpr milliseconds kSteadyAfter{1000};
+constexpr milliseconds kStandbyPlanInterval{2000};
+
+uint64_t RandomId() { return Hash(RandomToken()); }
+
+std::vector<std::string> TableNames(const Plan& plan) {
+  std::vector<std::string> names;
+  names.reserve(plan.tables.size());
+  for (const auto& table : plan.tables) names.push_back(table->name);
+  return names;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const Config& config, Source& source, SinkOpener open_sink, Refusal refused)
+    : config_(config),
+      source_(source),
+      open_sink_(std::move(open_sink)),
+      refused_(std::move(refused)),
+      id_(RandomId()),
+      exchange_(std::make_shared<Plan>(MakeDormantPlan(config))) {}
+
+void Pipeline::Start() {
+  thread_ = std::thread([this] { Run(); });
+}
+
+Pipeline::~Pipeline() {
+  exchange_.Stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Pipeline::Run() {
+  for (milliseconds pause = kShortestRetry; !exchange_.stopping();) {
+    const Clock::time_point began = Clock::now();
+    try {
+      RunSession();
+    } catch (const Error& error) {
+      if (!Recover(error)) break;
+    }
+    pause =
+        Clock::now() - began > kSteadyAfter ? kShortestRetry : std::min(2 * pause, kLongestRetry);
+    exchange_.waker().Wait(pause);
+  }
+  exchange_.SetLeading(false);
+}
+
+// The one place that decides between going on and giving up.
+bool Pipeline::Recover(const Error& error) {
+  const bool repeated = std::exchange(last_failure_, error.cause()) == error.cause();
+  switch (error.kind()) {
+    case ErrorKind::kSchemaChanged:
+    case ErrorKind::kSinkLost:
+    case ErrorKind::kFenced:
+    case ErrorKind::kBusy:
+      if (!repeated) log::Info("starting afresh: {}", error.cause());
+      exchange_.ReportState("starting", error);
+      return true;
+    case ErrorKind::kLogLost:
+      log::Warning("rebuilding every table: {}", error.cause());
+      log_lost_ = true;
+      exchange_.ReportState("starting", error);
+      return true;
+    case ErrorKind::kConfig:
+    case ErrorKind::kRejected:
+      if (started_) break;
+      refused_(error);
+      return false;
+    case ErrorKind::kUnavailable:
+    case ErrorKind::kCorrupt:
+      break;
+  }
+  if (!repeated) log::Failure("stalled, and trying again: {}", error.Describe());
+  exchange_.ReportState("stalled", error);
+  return true;
+}
+
+void Pipeline::RunSession() {
+  Footing footing{.sink = open_sink_()};
+  footing.stored = footing.sink->Load().value_or(Checkpoint());
+  if (MustStandBy(*footing.sink, footing.stored)) return;
+  Prepare(footing);
+
+  const std::vector<std::string> patterns = PatternsOf(config_, *footing.plan);
+  owned_.insert(patterns.begin(), patterns.end());
+  log::Info("following the log from {}", footing.reader->position()->Describe());
+  started_ = true;
+  last_failure_.clear();
+  Session session(config_, exchange_, std::move(footing));
+  try {
+    session.Run();
+  } catch (const Error&) {
+    if (!session.retiring()) owned_ = {patterns.begin(), patterns.end()};
+    throw;
+  }
+}
+
+bool Pipeline::MustStandBy(Sink& sink, const Checkpoint& stored) {
+  const uint64_t leader = stored.stamp.leader;
+  if (leader == 0 || leader == id_) return false;
+  exchange_.SetLeading(false);
+  if (!sink.LeaderAlive(leader)) return false;
+  log_lost_ = false;
+  if (exchange_.status().state != "standby") {
+    log::Info("standing by: another process named {} leads", config_.name);
+  }
+  if (Clock::now() >= next_standby_plan_) {
+    // The gateway needs to know the keys, to answer for them from the database.
+    auto plan = std::make_shared<Plan>(MakePlan(config_, source_.Connect()->ReadCatalog()));
+    if (!started_ && !plan->problems.empty()) throw Combine(plan->problems);
+    if (plan->Signature() != exchange_.freshness()->plan->Signature()) exchange_.Close(plan);
+    next_standby_plan_ = Clock::now() + kStandbyPlanInterval;
+    started_ = true;
+  }
+  exchange_.Report({.state = "standby"});
+  return true;
+}
+
+// Checks everything, claims the sink, and opens the log.
+void Pipeline::Prepare(Footing& footing) {
+  Sink& sink = *footing.sink;
+  Checkpoint& stored = footing.stored;
+  footing.database = source_.Connect();
+  Database& database = *footing.database;
+  const auto first = std::make_shared<Plan>(MakePlan(config_, database.ReadCatalog()));
+  // A table that has become unsafe must leave the log even while the pipeline cannot go on.
+  if (started_ && !first->problems.empty()) database.Publish(first->tables);
+  footing.survey = TakeSurvey(config_, *first, database, sink, stored, owned_, !started_);
+  if (!footing.survey.problems.empty()) {
+    if (started_) exchange_.Close(first);
+    throw Combine(footing.survey.problems);
+  }
+
+  if (log_lost_ || stored.position.empty()) {
+    stored.position.clear();
+    stored.partial.clear();
+  }
+  exchange_.SetLeading(true);
+  footing.stamp = {id_, RandomId(), ++exchange_.committed()};
+  sink.Commit(footing.stamp, stored.position, stored.partial);
+  sink.Drain();
+  log_lost_ = false;
+
+  database.Publish(first->tables);
+  const std::string position = stored.position.empty() ? database.StartLog() : stored.position;
+  // Read again: publishing changes fingerprints, and the log will not show DDL from before it
+  // began.
+  footing.plan = std::make_shared<Plan>(MakePlan(config_, database.ReadCatalog()));
+  const Plan& plan = *footing.plan;
+  if (!plan.problems.empty() || TableNames(plan) != TableNames(*first) ||
+      PatternsOf(config_, plan) != PatternsOf(config_, *first)) {
+    throw Error(ErrorKind::kSchemaChanged, "the schema has changed", "none is needed");
+  }
+  Announce(plan);
+  footing.reader = source_.OpenLog(plan.tables, position);
+}
+
+void Pipeline::Announce(const Plan& plan) {
+  std::set<std::string> notices(plan.notices.begin(), plan.notices.end());
+  for (const auto& [table, error] : plan.missing) {
+    notices.insert(fmt::format("table {} is gone, so its keys go too until it comes back", table));
+  }
+  if (config_.keys.empty() && config_.queries.empty()) {
+    notices.insert("nothing is mirrored: the config has no `keys`");
+  }
+  for (const std::string& notice : notices) {
+    if (!announced_.contains(notice)) log::Warning("{}", notice);
+  }
+  announced_ = std::move(notices);
+}
+
+}  // namespace freshet

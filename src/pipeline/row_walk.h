@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "pipeline/context.h"
+
+namespace freshet {
+
+// Goes through a table in key order, a chunk at a time, with no lock and no long transaction.
+class RowWalk {
+ public:
+  RowWalk(Context& context, uint32_t table, Key cursor)
+      : context_(context), table_(table), cursor_(std::move(cursor)) {}
+
+  // Reads the next chunk and opens its window.
+  void Read();
+  const Window* window() const { return window_ ? &*window_ : nullptr; }
+
+  // The chunk, and those of its rows that are still as they were read. Valid until the next Read().
+  const std::vector<Row>& rows() const { return chunk_.rows; }
+  std::vector<Row> Untouched() const;
+
+  // Closes the window and moves the cursor past the chunk.
+  void Advance();
+
+  uint32_t table() const { return table_; }
+  const Key& cursor() const { return cursor_; }
+  bool done() const { return at_end_ && !window_; }
+
+ private:
+  Context& context_;
+  uint32_t table_;
+  Key cursor_;
+  bool at_end_ = false;
+  RowSet chunk_;
+  std::vector<size_t> numbers_;
+  std::optional<Window> window_;
+};
+
+}  // namespace freshet

@@ -1,0 +1,75 @@
+#include "sinks/redis/checkpoint_hash.h"
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+#include "redis/bus.h"
+
+namespace freshet::redis {
+namespace {
+
+constexpr std::string_view kViewField = "view:";
+constexpr std::string_view kLinksField = "links:";
+
+// What cannot be read has no definition, so it is rebuilt.
+Progress DecodeProgress(std::string_view value) {
+  const Words words = DecodeWords(value);
+  if (words.size() < 2) return {};
+  return {.definition = words[0],
+          .ready = words[1] == "ready",
+          .sweep = words[1] == "rebuild",
+          .cursor = {words.begin() + 2, words.end()}};
+}
+
+}  // namespace
+
+std::string ProgressField(ProgressOf kind, const std::string& name) {
+  return std::string(kind == ProgressOf::kView ? kViewField : kLinksField) + name;
+}
+
+std::string EncodeProgress(const Progress& progress) {
+  const char* const building = progress.sweep ? "rebuild" : "copy";
+  return EncodeWords({progress.definition, progress.ready ? "ready" : building}) +
+         EncodeWords(progress.cursor);
+}
+
+std::string EncodePartial(const std::map<std::string, uint64_t>& partial) {
+  std::string bytes;
+  for (const auto& [table, count] : partial) bytes += EncodeWords({table, std::to_string(count)});
+  return bytes;
+}
+
+std::optional<Checkpoint> DecodeCheckpoint(resp::Cursor reply) {
+  Checkpoint checkpoint;
+  std::string_view format;
+  for (int64_t left = reply.Next().number / 2; left > 0; --left) {
+    const std::string_view field = reply.Next().text;
+    const std::string_view value = reply.Next().text;
+    if (field == "format") {
+      format = value;
+    } else if (field == "stamp") {
+      checkpoint.stamp = Stamp::Parse(value).value_or(Stamp{});
+    } else if (field == "position") {
+      checkpoint.position = value;
+    } else if (field == "partial") {
+      const Words words = DecodeWords(value);
+      for (size_t i = 0; i + 1 < words.size(); i += 2) {
+        checkpoint.partial[words[i]] = ParseNumber<uint64_t>(words[i + 1]).value_or(0);
+      }
+    } else if (field.starts_with(kViewField)) {
+      checkpoint.views[std::string(field.substr(kViewField.size()))] = DecodeProgress(value);
+    } else if (field.starts_with(kLinksField)) {
+      checkpoint.links[std::string(field.substr(kLinksField.size()))] = DecodeProgress(value);
+    }
+  }
+  if (format.empty()) return std::nullopt;
+  if (format != kCheckpointFormat) {
+    throw Error(ErrorKind::kConfig,
+                fmt::format("the checkpoint in Redis has format {}, and this version reads {}",
+                            Printable(format), kCheckpointFormat),
+                "run the newer Freshet that wrote it");
+  }
+  return checkpoint;
+}
+
+}  // namespace freshet::redis

@@ -1,0 +1,160 @@
+#include "sinks/redis/key_reader.h"
+
+#include <algorithm>
+
+#include "views/json.h"
+
+namespace freshet::redis {
+namespace {
+
+constexpr size_t kRequestsPerWrite = 256;
+
+void SendRead(Connection& connection, const View& view, std::string_view key, size_t index) {
+  connection.Send({view.entry.shape == Shape::kHash ? "HGETALL" : "GET", key});
+  // Lets Redis start on the first keys while the rest are rendered.
+  if (index % kRequestsPerWrite == kRequestsPerWrite - 1) connection.Flush();
+}
+
+// The next reply. It is an error only for a key of the wrong type.
+resp::Cursor ReceiveValue(Connection& connection) {
+  const std::string_view reply = connection.Receive();
+  if (reply[0] == '-' && !reply.starts_with("-WRONGTYPE")) {
+    throw connection.Explain(resp::Cursor(reply).Next().text);
+  }
+  return resp::Cursor(reply);
+}
+
+bool IsAbsent(const resp::Token& head) {
+  return head.is_null() || (head.type == '*' && head.number == 0);
+}
+
+// Points `row` at the fields that follow `head`. False if they are not the view's.
+bool ReadFields(const resp::Token& head, resp::Cursor& reply, const View& view, Cell* row) {
+  if (head.type != '*') return false;
+  for (const uint32_t id : view.columns) row[id] = Cell::Null();
+  size_t next = 0;  // Fields mostly come in the order of the columns.
+  for (int64_t left = head.number / 2; left > 0; --left) {
+    const std::string_view field = reply.Next().text;
+    for (size_t tried = 0; view.schema->columns[view.columns[next]].name != field;) {
+      if (++tried == view.columns.size()) return false;
+      next = (next + 1) % view.columns.size();
+    }
+    row[view.columns[next]] = Cell(reply.Next().text);
+  }
+  return true;
+}
+
+bool ReadObject(const resp::Token& head, const View& view, Arena& arena, Cell* row) {
+  try {
+    json::ParseObject(head.text, *view.schema, view.columns, arena, row);
+  } catch (const Error&) {
+    return false;
+  }
+  // Here null may have been SQL's or JSON's, and a string may have been an invalid document.
+  for (const uint32_t id : view.columns) {
+    const bool ambiguous = row[id].is_null() || row[id].text().starts_with('"');
+    if (view.schema->columns[id].kind == ValueKind::kJson && ambiguous) row[id] = Cell();
+  }
+  return true;
+}
+
+// The least string above all that start with `prefix`, whose first byte is not 0xFF.
+std::string PastPrefix(std::string prefix) {
+  while (prefix.back() == '\xFF') prefix.pop_back();
+  prefix.back() = static_cast<char>(static_cast<unsigned char>(prefix.back()) + 1);
+  return prefix;
+}
+
+}  // namespace
+
+std::vector<Row> RecallRows(Connection& connection, const View& view,
+                            std::span<const std::string> keys, Arena& arena) {
+  for (size_t i = 0; i < keys.size(); ++i) SendRead(connection, view, keys[i], i);
+  std::vector<Row> rows(keys.size());
+  for (Row& recalled : rows) {
+    resp::Cursor reply = ReceiveValue(connection);
+    const resp::Token head = reply.Next();
+    if (IsAbsent(head)) continue;
+    Cell* row = arena.Make<Cell>(view.schema->columns.size());
+    if (view.entry.shape == Shape::kJson) {
+      if (ReadObject(head, view, arena, row)) recalled = row;
+    } else if (ReadFields(head, reply, view, row)) {
+      for (const uint32_t id : view.columns) {
+        if (row[id].has_value()) row[id] = Cell(arena.Copy(row[id].text()));
+      }
+      recalled = row;
+    }
+  }
+  return rows;
+}
+
+std::vector<Drift> CompareRows(Connection& connection, const View& view,
+                               std::span<const Row> rows) {
+  std::string text;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    text.clear();
+    view.AppendKey(rows[i], text);
+    SendRead(connection, view, text, i);
+  }
+  std::vector<Cell> stored(view.schema->columns.size());
+  std::vector<Drift> drifts;
+  drifts.reserve(rows.size());
+  for (const Row row : rows) {
+    resp::Cursor reply = ReceiveValue(connection);
+    const resp::Token head = reply.Next();
+    if (IsAbsent(head)) {
+      drifts.push_back(Drift::kMissing);
+      continue;
+    }
+    bool same = false;
+    if (view.entry.shape == Shape::kJson) {
+      text.clear();
+      view.AppendJson(row, text);
+      same = head.text == text;
+    } else {
+      same = ReadFields(head, reply, view, stored.data()) &&
+             std::ranges::all_of(view.columns, [&](uint32_t id) { return stored[id] == row[id]; });
+    }
+    drifts.push_back(same ? Drift::kNone : Drift::kDifferent);
+  }
+  return drifts;
+}
+
+std::vector<std::string> ScanPrefix(Connection& connection, const std::string& prefix,
+                                    std::string& cursor) {
+  std::string glob;
+  for (const char letter : prefix) {
+    if (std::string_view("*?[]\\").find(letter) != std::string_view::npos) glob.push_back('\\');
+    glob.push_back(letter);
+  }
+  resp::Cursor reply = connection.Call(
+      {"SCAN", cursor.empty() ? "0" : cursor, "MATCH", glob + "*", "COUNT", "2000"});
+  reply.Next();
+  cursor = reply.Next().text;
+  if (cursor == "0") cursor.clear();
+  std::vector<std::string> keys(static_cast<size_t>(reply.Next().number));
+  for (std::string& key : keys) key = reply.Next().text;
+  return keys;
+}
+
+std::optional<std::vector<std::vector<std::string>>> RangeLinks(
+    Connection& connection, const std::string& key, std::span<const std::string> prefixes,
+    size_t limit) {
+  const std::string most = std::to_string(limit + 1);
+  for (const std::string& prefix : prefixes) {
+    connection.Send(
+        {"ZRANGE", key, "[" + prefix, "(" + PastPrefix(prefix), "BYLEX", "LIMIT", "0", most});
+  }
+  connection.Send({"ZSCORE", key, ""});
+  std::vector<std::vector<std::string>> found(prefixes.size());
+  size_t count = 0;
+  for (std::vector<std::string>& links : found) {
+    resp::Cursor reply = ReceiveValue(connection);
+    count += reply.Next().children();
+    while (count <= limit && !reply.done()) links.emplace_back(reply.Next().text);
+  }
+  if (ReceiveValue(connection).Next().text != "0" || count > limit) return std::nullopt;
+  return found;
+}
+
+}  // namespace freshet::redis

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "config/config.h"
+
+namespace freshet::redis {
+
+// The keys and channels that a deployment uses for itself.
+class Names {
+ public:
+  explicit Names(const Config& config)
+      : prefix_(config.OwnPrefix()), database_(config.redis.database) {}
+
+  std::string Checkpoint() const { return prefix_ + "checkpoint"; }
+  std::string Links(const std::string& table) const { return prefix_ + "links:" + table; }
+  std::string Probe() const { return prefix_ + "probe"; }
+
+  // Channels are shared by all of a server's databases, and keys are not.
+  std::string ControlChannel() const { return prefix_ + "control:" + database_; }
+  std::string ProcessChannel(uint64_t id) const {
+    return prefix_ + "process:" + std::to_string(id);
+  }
+  std::string ReplyPrefix() const { return prefix_ + "reply:"; }
+
+ private:
+  std::string prefix_;
+  std::string database_;
+};
+
+}  // namespace freshet::redis

@@ -1,0 +1,196 @@
+#include "sinks/redis/redis_sink.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+
+#include "redis/bus.h"
+#include "sinks/redis/checkpoint_hash.h"
+#include "sinks/redis/hash_dump.h"
+#include "sinks/redis/key_reader.h"
+#include "sinks/redis/names.h"
+#include "sinks/redis/server_check.h"
+#include "sinks/redis/transaction.h"
+
+namespace freshet::redis {
+namespace {
+
+constexpr std::chrono::seconds kLeaderPatience{3};
+constexpr size_t kMostValueBytes = size_t{512} << 20;  // Redis's proto-max-bulk-len.
+
+// No plain command replaces a hash only if it exists.
+constexpr std::string_view kRestoreIfPresent =
+    "local ttl = redis.call('PTTL', KEYS[1]) "
+    "if ttl ~= -2 then "
+    "redis.call('RESTORE', KEYS[1], ttl == -1 and 0 or math.max(ttl, 1), ARGV[1], 'REPLACE') end";
+
+class RedisSink final : public Sink {
+ public:
+  explicit RedisSink(const Config& config)
+      : config_(config),
+        names_(config),
+        checkpoint_key_(names_.Checkpoint()),
+        reader_(config.redis),
+        writer_(config.redis, checkpoint_key_) {}
+
+  std::vector<Error> Check(const Plan& plan) override {
+    std::vector<Error> problems = CheckServer(reader_, config_, plan);
+    if (problems.empty() && !committed_) problems = CheckPermissions(reader_, config_, plan);
+    return problems;
+  }
+
+  std::optional<Checkpoint> Load() override {
+    // Some managed services and ACLs withhold these two.
+    can_restore_ = WouldAccept(reader_, {"RESTORE", names_.Probe(), "0", ""});
+    can_eval_ = WouldAccept(reader_, {"EVAL", "", "0"});
+    const std::string_view reply = writer_.WatchAndRead();
+    if (reply[0] == '-' && !reply.starts_with("-WRONGTYPE")) {
+      throw reader_.Explain(resp::Cursor(reply).Next().text);
+    }
+    std::optional<Checkpoint> checkpoint = DecodeCheckpoint(resp::Cursor(reply));
+    found_ = checkpoint.has_value();
+    return checkpoint;
+  }
+
+  bool LeaderAlive(uint64_t leader) override {
+    Asker asker(config_.redis, names_.ReplyPrefix());
+    return asker.Ask(names_.ProcessChannel(leader), {"leading"}, kLeaderPatience) == Words{"yes"};
+  }
+
+  void Put(const View& view, std::string_view key, Row row, PutMode mode) override {
+    if (view.entry.shape == Shape::kJson) {
+      PutJson(view, key, row, mode);
+    } else if (mode == PutMode::kAlways && can_restore_) {
+      writer_.Command({"RESTORE", key, Expiry(view), Dump(view, row), "REPLACE"});
+    } else if (can_restore_ && can_eval_) {
+      writer_.Command({"EVAL", kRestoreIfPresent, "1", key, Dump(view, row)});
+    } else {
+      Remove(key);
+      if (mode == PutMode::kAlways) PutFields(view, key, row);
+    }
+  }
+
+  void Remove(std::string_view key) override { writer_.Extend({"DEL"}, {key}); }
+
+  void SetProgress(ProgressOf kind, const std::string& name, const Progress* progress) override {
+    const std::string field = ProgressField(kind, name);
+    if (progress == nullptr) {
+      writer_.Extend({"HDEL", checkpoint_key_}, {field});
+    } else {
+      writer_.Extend({"HSET", checkpoint_key_}, {field, EncodeProgress(*progress)});
+    }
+  }
+
+  void SetLink(const std::string& table, std::string_view link, bool present) override {
+    if (present) {
+      writer_.Extend({"ZADD", names_.Links(table)}, {"0", link});
+    } else {
+      writer_.Extend({"ZREM", names_.Links(table)}, {link});
+    }
+  }
+
+  void ResetLinks(const std::string& table, bool keep) override {
+    writer_.Command({"UNLINK", names_.Links(table)});
+    if (keep) SetLink(table, "", true);
+  }
+
+  void Commit(const Stamp& stamp, const std::string& position,
+              const std::map<std::string, uint64_t>& partial) override {
+    if (!std::exchange(committed_, true) && !found_) {
+      writer_.Command({"DEL", checkpoint_key_});  // It may be of the wrong type.
+      writer_.Command({"HSET", checkpoint_key_, "format", kCheckpointFormat});
+    }
+    std::string text = stamp.Serialize();
+    writer_.Command({"HSET", checkpoint_key_, "stamp", text, "position", position, "partial",
+                     EncodePartial(partial)});
+    writer_.Commit(std::move(text));
+  }
+
+  void Drain() override { writer_.Drain(); }
+  void Probe() override { writer_.Probe(); }
+
+  std::vector<Row> Recall(const View& view, std::span<const std::string> keys,
+                          Arena& arena) override {
+    return RecallRows(Reader(), view, keys, arena);
+  }
+
+  std::vector<Drift> Compare(const View& view, std::span<const Row> rows) override {
+    return CompareRows(Reader(), view, rows);
+  }
+
+  std::vector<std::string> ScanKeys(const std::string& prefix, std::string& cursor) override {
+    return ScanPrefix(Reader(), prefix, cursor);
+  }
+
+  std::optional<std::vector<std::vector<std::string>>> FindLinks(
+      const std::string& table, std::span<const std::string> prefixes, size_t limit) override {
+    return RangeLinks(Reader(), names_.Links(table), prefixes, limit);
+  }
+
+ private:
+  Connection& Reader() {
+    writer_.Drain();
+    return reader_;
+  }
+
+  // In milliseconds, "0" for never. Up to a tenth is taken off, so that keys that were filled
+  // together do not expire together.
+  std::string Expiry(const View& view) {
+    const int64_t ttl = view.entry.ttl.count();
+    if (ttl == 0) return "0";
+    return std::to_string(ttl - std::uniform_int_distribution<int64_t>(0, ttl / 10)(random_));
+  }
+
+  static std::string_view Bounded(const View& view, std::string_view value) {
+    if (value.size() <= kMostValueBytes) return value;
+    throw Error(ErrorKind::kConfig,
+                fmt::format("a row of `{}` is over 512 MB, the most that Redis takes in one value",
+                            view.schema->name),
+                "leave its largest column out with `columns` or `exclude`");
+  }
+
+  std::string_view Dump(const View& view, Row row) {
+    return Bounded(view, dump_.Encode(*view.schema, view.columns, row));
+  }
+
+  void PutJson(const View& view, std::string_view key, Row row, PutMode mode) {
+    json_.clear();
+    view.AppendJson(row, json_);
+    const std::string_view value = Bounded(view, json_);
+    if (mode == PutMode::kIfPresent) {
+      writer_.Command({"SET", key, value, "XX", "KEEPTTL"});
+    } else if (view.entry.ttl.count() > 0) {
+      writer_.Command({"SET", key, value, "PX", Expiry(view)});
+    } else {
+      writer_.Extend({"MSET"}, {key, value});
+    }
+  }
+
+  void PutFields(const View& view, std::string_view key, Row row) {
+    for (const uint32_t id : view.columns) {
+      if (!row[id].has_value()) continue;
+      writer_.Extend({"HSET", key}, {view.schema->columns[id].name, Bounded(view, row[id].text())});
+    }
+    if (view.entry.ttl.count() > 0) writer_.Command({"PEXPIRE", key, Expiry(view)});
+  }
+
+  const Config& config_;
+  Names names_;
+  std::string checkpoint_key_;
+  Connection reader_;
+  TransactionChain writer_;
+  bool can_restore_ = false;
+  bool can_eval_ = false;
+  bool found_ = false;
+  bool committed_ = false;
+  HashDump dump_;
+  std::string json_;
+  std::minstd_rand random_{std::random_device()()};
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> OpenSink(const Config& config) { return std::make_unique<RedisSink>(config); }
+
+}  // namespace freshet::redis

@@ -90,6 +90,10 @@ class Database {
   virtual void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
                       RowSet& out) = 0;
 
+  // Runs one statement of the user's, which may not write. Returns the name and the kind of each
+  // column of the result. Throws kRejected for bad SQL, and once `out` has passed `max_bytes`.
+  virtual std::vector<Column> Query(const std::string& sql, size_t max_bytes, RowSet& out) = 0;
+
   // For each value, bytes that are equal exactly when `column`'s collation finds the values equal.
   // Asked only of columns with a collation, in tables with cascades.
   virtual std::vector<std::string> CollationKeys(const Column& column,
@@ -101,6 +105,12 @@ class Database {
   // What Freshet has made in the database, a line for each thing; removed too if `remove`.
   virtual std::vector<std::string> Installed(bool remove) = 0;
 };
+
+inline Error ResultTooLarge(size_t max_bytes) {
+  return {ErrorKind::kRejected,
+          "the query's result is larger than " + std::to_string(max_bytes) + " bytes",
+          "add a LIMIT, or select fewer columns"};
+}
 
 struct SourceOptions {
   Endpoint endpoint;

@@ -101,6 +101,10 @@ bool Result::Next() {
 
 size_t Result::width() const { return result_ ? mysql_num_fields(result_.get()) : 0; }
 
+const MYSQL_FIELD& Result::FieldOf(size_t column) const {
+  return mysql_fetch_fields(result_.get())[column];
+}
+
 std::string_view Result::NameOf(size_t column) const {
   return mysql_fetch_fields(result_.get())[column].name;
 }

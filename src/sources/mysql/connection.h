@@ -15,6 +15,7 @@
 #include "sources/mysql/detail.h"
 
 struct st_mysql;
+struct st_mysql_field;
 struct st_mysql_res;
 
 namespace freshet::mysql {
@@ -31,6 +32,7 @@ class Result {
     return row_[column] == nullptr ? Cell::Null() : Cell({row_[column], lengths_[column]});
   }
 
+  const st_mysql_field& FieldOf(size_t column) const;
   std::string_view NameOf(size_t column) const;
   bool IsNumeric(size_t column) const;
   // Whether MariaDB marks the column as JSON, which it stores as text.

@@ -9,6 +9,7 @@
 #include "sources/mysql/check.h"
 #include "sources/mysql/gate.h"
 #include "sources/mysql/log_reader.h"
+#include "sources/mysql/query.h"
 #include "sources/mysql/server_state.h"
 #include "sources/mysql/table_reader.h"
 
@@ -42,7 +43,10 @@ class MysqlDatabase final : public Database {
   }
 
   PositionPtr EndOfLog() override {
-    return std::make_shared<BinlogPosition>(Cursor{server_, ReadEndOfLog(connection_)});
+    Place end = ReadEndOfLog(connection_);
+    // A reader that has not noticed yet would seem to be past this barrier.
+    if (end.offset < std::exchange(last_end_, end.offset)) ThrowLogReset();
+    return std::make_shared<BinlogPosition>(Cursor{server_, std::move(end)});
   }
 
   bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
@@ -55,6 +59,10 @@ class MysqlDatabase final : public Database {
     reader_.Lookup(table, columns, keys, out);
   }
 
+  std::vector<Column> Query(const std::string& sql, size_t max_bytes, RowSet& out) override {
+    return RunQuery(connection_, sql, max_bytes, out);
+  }
+
   std::vector<std::string> CollationKeys(const Column& column,
                                          std::span<const std::string_view> values) override {
     return reader_.CollationKeys(column, values);
@@ -64,6 +72,7 @@ class MysqlDatabase final : public Database {
   Endpoint endpoint_;
   Connection connection_;
   std::string server_;
+  LogOffset last_end_;
   TableReader reader_;
 };
 

@@ -110,29 +110,6 @@ struct TypeInfo {
   std::string signature;
 };
 
-ValueKind KindOfType(uint32_t base_type) {
-  switch (base_type) {
-    case 16:  // boolean
-      return ValueKind::kBool;
-    case 17:  // bytea
-      return ValueKind::kBinary;
-    case 20:  // bigint
-    case 21:  // smallint
-    case 23:  // integer
-    case 26:  // oid
-      return ValueKind::kInteger;
-    case 700:   // real
-    case 701:   // double precision
-    case 1700:  // numeric
-      return ValueKind::kNumber;
-    case 114:   // json
-    case 3802:  // jsonb
-      return ValueKind::kJson;
-    default:
-      return ValueKind::kText;
-  }
-}
-
 // Puts the results of the queries above together.
 class RelationLoader {
  public:
@@ -250,6 +227,29 @@ class RelationLoader {
 };
 
 }  // namespace
+
+ValueKind KindOfType(uint32_t base_type) {
+  switch (base_type) {
+    case 16:  // boolean
+      return ValueKind::kBool;
+    case 17:  // bytea
+      return ValueKind::kBinary;
+    case 20:  // bigint
+    case 21:  // smallint
+    case 23:  // integer
+    case 26:  // oid
+      return ValueKind::kInteger;
+    case 700:   // real
+    case 701:   // double precision
+    case 1700:  // numeric
+      return ValueKind::kNumber;
+    case 114:   // json
+    case 3802:  // jsonb
+      return ValueKind::kJson;
+    default:
+      return ValueKind::kText;
+  }
+}
 
 Catalog CatalogReader::Read() {
   const int version = connection_.version();

@@ -8,6 +8,9 @@
 
 namespace freshet::postgres {
 
+// By the OID of a type that is not a domain.
+ValueKind KindOfType(uint32_t base_type);
+
 // Reads the catalog and watches it, since the log says nothing of DDL. Takes no lock on any table.
 class CatalogReader {
  public:

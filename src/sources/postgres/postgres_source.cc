@@ -7,6 +7,7 @@
 #include "sources/postgres/check.h"
 #include "sources/postgres/gate.h"
 #include "sources/postgres/log_reader.h"
+#include "sources/postgres/query.h"
 #include "sources/postgres/rows.h"
 #include "sources/postgres/shared_state.h"
 #include "sources/postgres/slot.h"
@@ -69,6 +70,10 @@ class PostgresDatabase final : public Database {
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
               RowSet& out) override {
     rows_.Lookup(table, columns, keys, out);
+  }
+
+  std::vector<Column> Query(const std::string& sql, size_t max_bytes, RowSet& out) override {
+    return RunQuery(connection_, sql, max_bytes, out);
   }
 
   std::vector<std::string> CollationKeys(const Column& /*column*/,

@@ -1,9 +1,11 @@
 #include "sources/mysql/column_type.h"
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string_view>
 
+#include "core/text.h"
 #include "sources/mysql/detail.h"
 #include "sources/mysql/tokenizer.h"
 
@@ -74,11 +76,16 @@ Column MakeColumn(const ColumnFacts& facts) {
                       .scale = HasScale(*type) ? facts.scale : uint8_t{0},
                       .charset = facts.charset,
                       .collation = facts.collation};
+  std::vector<int> sizes;
   for (Tokenizer tokens(facts.column_type, {}); !tokens.done();) {
     Token token = tokens.Take();
+    if (const std::optional<int> size = ParseNumber<int>(token.text)) sizes.push_back(*size);
     detail.is_unsigned |= token.Is("unsigned");
     detail.zerofill |= token.Is("zerofill");
     if (token.kind == Token::Kind::kString) detail.members.push_back(std::move(token.text));
+  }
+  if ((*type == Type::kFloat || *type == Type::kDouble) && sizes.size() == 2) {
+    detail.real_limit = std::pow(10.0, sizes[0] - sizes[1]);
   }
   column.kind = KindOf(detail);
   if (*type == Type::kText && !ComparesBytes(facts.collation)) column.collation = facts.collation;

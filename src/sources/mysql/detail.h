@@ -46,7 +46,8 @@ struct ColumnDetail {
   Type type = Type::kText;
   bool is_unsigned = false;
   bool zerofill = false;
-  uint8_t scale = 0;  // Digits after the point, in a decimal or a time.
+  uint8_t scale = 0;      // Digits after the point, in a decimal or a time.
+  double real_limit = 0;  // 10^(M-D) for a FLOAT(M,D) or a DOUBLE(M,D).
   std::string charset;
   std::string collation;
   // Of an ENUM or SET. The catalog shows a character outside the BMP as a question mark.

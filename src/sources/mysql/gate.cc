@@ -7,7 +7,6 @@
 #include "core/text.h"
 #include "sources/mysql/server_state.h"
 #include "sources/mysql/statement.h"
-#include "sources/mysql/wire.h"
 
 namespace freshet::mysql {
 namespace {
@@ -54,7 +53,12 @@ bool Gate::Passes(const GtidSet& gtids) const {
                                                    : visible_gtids_.Contains(gtids);
 }
 
+void Gate::Watch(std::chrono::steady_clock::time_point now) {
+  if (now - refreshed_ > std::chrono::seconds(1)) Refresh();
+}
+
 void Gate::Refresh() {
+  refreshed_ = std::chrono::steady_clock::now();
   bool went_back = false;
   if (connection_->flavor() == Flavor::kMariadb) {
     const LogOffset earlier = std::exchange(visible_offset_, ReadVisibleOffset(*connection_));
@@ -63,7 +67,7 @@ void Gate::Refresh() {
     const GtidSet earlier = std::exchange(visible_gtids_, ReadGtids(*connection_));
     went_back = !visible_gtids_.Contains(earlier);
   }
-  if (went_back) ThrowLogLost("the server's binary log has been reset");
+  if (went_back) ThrowLogReset();
 }
 
 // MariaDB moves its visible offset past an XA COMMIT a moment before the engine commits. The id

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -27,6 +28,10 @@ class Gate {
   // `gtids` has every transaction that was required. Asks the server only if it must.
   bool IsOpen(const GtidSet& gtids);
 
+  // Call while idle. After a reset, the server leaves a reader waiting on the file that it deleted,
+  // so this asks about once a second whether the log has gone back.
+  void Watch(std::chrono::steady_clock::time_point now);
+
  private:
   bool Passes(const GtidSet& gtids) const;
   void Refresh();
@@ -37,6 +42,7 @@ class Gate {
   LogOffset required_;
   GtidSet visible_gtids_;     // MySQL.
   LogOffset visible_offset_;  // MariaDB.
+  std::chrono::steady_clock::time_point refreshed_;
   std::set<std::string> committing_;
   std::optional<std::chrono::steady_clock::time_point> xa_deadline_;
 };

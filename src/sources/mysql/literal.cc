@@ -124,6 +124,15 @@ std::optional<std::string> ColumnLiteral(const Column& column, std::string_view 
   }
 }
 
+// The largest value of a FLOAT(M,D) can round up to one that is outside its range. MySQL then holds
+// that no row equals it, unless the column is part of an expression.
+std::string ColumnOperand(const Column& column, std::string_view text) {
+  const ColumnDetail& detail = DetailOf(column);
+  const bool overflows = detail.real_limit > 0 && std::abs(ParseNumber<double>(text).value_or(0)) >=
+                                                      detail.real_limit * (1 - 1e-6);
+  return QuoteName(column.name) + (overflows ? " * 1e0" : "");
+}
+
 std::optional<uint64_t> MemberNumber(const Column& column, std::string_view text) {
   const ColumnDetail& detail = DetailOf(column);
   if (text.empty() && std::ranges::count(detail.members, "") == 0) return 0;

@@ -14,6 +14,9 @@ namespace freshet::mysql {
 // `text` may be any bytes. Nothing if the column cannot hold it.
 std::optional<std::string> ColumnLiteral(const Column& column, std::string_view text);
 
+// SQL for the column, to compare with the literal for `text`.
+std::string ColumnOperand(const Column& column, std::string_view text);
+
 // The number that an ENUM or a SET sorts by, if the catalog alone can tell it.
 std::optional<uint64_t> MemberNumber(const Column& column, std::string_view text);
 

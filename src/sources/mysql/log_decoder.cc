@@ -53,6 +53,7 @@ bool LogDecoder::OnStreamEvent(const Event& event) {
     ByteReader reader(event.body);
     const uint64_t byte = reader.LittleEndian(8);
     next_file_ = {std::string(reader.rest()), LogOffset::Of(reader.rest(), byte)};
+    rotated_ |= event.timestamp != 0;  // One that the server makes up has no time.
     return false;
   }
   if (event.type == EventType::kFormatDescription) return OnFormatDescription(event);
@@ -66,8 +67,10 @@ bool LogDecoder::OnStreamEvent(const Event& event) {
 
 bool LogDecoder::OnFormatDescription(const Event& event) {
   if (next_file_.file.empty()) ThrowCorrupt("a file without a name");
+  const uint64_t last_file = place_.offset.file_number;
+  const bool cut_off = !std::exchange(rotated_, false) && last_file >= rotates_from_;
   if (!place_.file.empty() &&
-      (resume_at_ || next_file_.offset.file_number <= place_.offset.file_number)) {
+      (resume_at_ || cut_off || next_file_.offset.file_number <= last_file)) {
     ThrowOtherHistory(next_file_.file);
   }
   place_ = std::exchange(next_file_, {});

@@ -41,6 +41,10 @@ class LogDecoder {
   // empty, and shows where the stream starts.
   bool Feed(std::string_view& input);
 
+  // The server has not restarted since it began this file, so this and each later one must end by
+  // naming the next. If one does not, the log was reset under the reader.
+  void ExpectRotationFrom(uint64_t file_number) { rotates_from_ = file_number; }
+
   // After Feed() has returned true, and until it is called again.
   Group& group() { return group_; }
   const Place& place() const { return place_; }
@@ -76,6 +80,8 @@ class LogDecoder {
   EventFramer framer_;
   Place place_;
   Place next_file_;  // As the last rotate event gave it.
+  uint64_t rotates_from_ = UINT64_MAX;
+  bool rotated_ = false;  // The current file has named the next.
   State state_ = State::kBetween;
   bool returned_ = false;
   Group group_;

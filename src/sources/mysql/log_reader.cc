@@ -45,7 +45,9 @@ class BinlogReader final : public LogReader {
       const auto spent = std::chrono::floor<std::chrono::milliseconds>(Clock::now() - start);
       if (spent > kMaxBusy && (moved || spent > timeout || waker.Wait({}))) return;
       if (stream_->Receive()) continue;
-      if (moved || spent >= timeout || !stream_->Wait(timeout - spent, waker)) return;
+      if (moved) return;
+      gate_.Watch(start);
+      if (spent >= timeout || !stream_->Wait(timeout - spent, waker)) return;
       stream_->Receive();
     }
   }
@@ -83,6 +85,7 @@ class BinlogReader final : public LogReader {
                   "two connections to the source reached different servers",
                   "point the source URL at one server, not at a load balancer");
     }
+    const LogOffset end = ReadEndOfLog(control_).offset;
     const bool by_place =
         cursor.server == server_ && !cursor.by_gtid && cursor.place.offset.byte <= UINT32_MAX;
     if (by_place) {
@@ -91,11 +94,12 @@ class BinlogReader final : public LogReader {
       if (cursor.gtids.empty() || !ReadGtids(control_).Contains(cursor.gtids)) {
         ThrowLogLost("this is another server, and it lacks transactions that were read before");
       }
-      skipping_until_ = ReadEndOfLog(control_).offset;
+      skipping_until_ = end;
       stream->StartAfter(cursor.gtids);
     }
     auto decoder = std::make_unique<LogDecoder>(
         control_.flavor(), tables_, facts_, by_place ? std::optional(cursor.place) : std::nullopt);
+    decoder->ExpectRotationFrom(end.file_number);
     stream->AwaitGroup(*decoder);
     at_ = {server_, decoder->place(), cursor.gtids, !by_place};
     stream_ = std::move(stream);

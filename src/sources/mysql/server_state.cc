@@ -1,6 +1,7 @@
 #include "sources/mysql/server_state.h"
 
 #include "core/text.h"
+#include "sources/mysql/wire.h"
 
 namespace freshet::mysql {
 
@@ -42,6 +43,8 @@ LogOffset ReadVisibleOffset(Connection& connection) {
   if (file.empty()) throw NoLogError();
   return LogOffset::Of(file, byte);
 }
+
+void ThrowLogReset() { ThrowLogLost("the server's binary log has been reset"); }
 
 Error NoLogError() {
   return {ErrorKind::kConfig, "log_bin is OFF: the server writes no binary log",

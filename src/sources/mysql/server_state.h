@@ -26,4 +26,7 @@ LogOffset ReadVisibleOffset(Connection& connection);
 // The error for a server that writes no binary log.
 Error NoLogError();
 
+// For a server whose log is shorter than it was.
+[[noreturn]] void ThrowLogReset();
+
 }  // namespace freshet::mysql

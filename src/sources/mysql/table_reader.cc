@@ -80,14 +80,15 @@ std::string EnumMembersBeyond(const Column& column, uint64_t ordinal, bool desce
   return fmt::format("{} IN ({})", QuoteName(column.name), Join(ordinals, ","));
 }
 
+// A condition, or with `listed` just the value for an IN list.
 std::optional<std::string> MatchTerm(const TableSchema& table, const ColumnIds& columns,
-                                     const Key& key) {
+                                     const Key& key, bool listed) {
   std::vector<std::string> conditions;
   for (size_t i = 0; i < columns.size(); ++i) {
     const Column& column = table.columns[columns[i]];
     std::optional<std::string> literal = ColumnLiteral(column, key.at(i));
-    if (!literal || columns.size() == 1) return literal;
-    conditions.push_back(fmt::format("{} = {}", QuoteName(column.name), *literal));
+    if (!literal || listed) return literal;
+    conditions.push_back(fmt::format("{} = {}", ColumnOperand(column, key[i]), *literal));
   }
   return Join(conditions, " AND ");
 }
@@ -147,7 +148,7 @@ std::string TableReader::RowsAfter(const TableSchema& table, const Key& after) {
 TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
                                         const std::string& text) {
   const Column& column = table.columns[table.key[part]];
-  const std::string name = QuoteName(column.name);
+  const std::string name = ColumnOperand(column, text);
   const bool descends = DetailOf(table).key_descends[part];
   const Type type = DetailOf(column).type;
   std::optional<std::string> literal = ColumnLiteral(column, text);
@@ -171,17 +172,18 @@ TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
 
 void TableReader::Lookup(const TableSchema& table, const ColumnIds& columns,
                          std::span<const Key> keys, RowSet& out) {
+  const Column& first = table.columns[columns.at(0)];
+  const bool listed = columns.size() == 1 && DetailOf(first).real_limit == 0;
   std::vector<std::string> terms;
   for (const Key& key : keys) {
-    if (std::optional<std::string> term = MatchTerm(table, columns, key)) {
+    if (std::optional<std::string> term = MatchTerm(table, columns, key, listed)) {
       terms.push_back(std::move(*term));
     }
   }
   InChunks(terms, [&](std::span<const std::string> some) {
     const std::string condition =
-        columns.size() > 1
-            ? Join(some, " OR ")
-            : fmt::format("{} IN ({})", QuoteName(table.columns[columns[0]].name), Join(some, ","));
+        listed ? fmt::format("{} IN ({})", QuoteName(first.name), Join(some, ","))
+               : Join(some, " OR ");
     Select(table, "WHERE " + condition, SIZE_MAX, out);
   });
 }

@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace freshet::postgres {
 namespace {
-
-// A transaction that is sent this long after its commit comes from a backlog.
-constexpr uint64_t kBacklogAgeUs = 20'000;
 
 void AppendInt64(uint64_t value, std::string& out) {
   for (unsigned shift = 64; shift > 0; shift -= 8) out += static_cast<char>(value >> (shift - 8));
@@ -43,18 +42,18 @@ void Decoder::ReadKeepalive(ByteReader message) {
   message.Bytes(8);  // The server's clock.
   if (message.Byte() != 0) reply_requested_ = true;
   if (open_) return;
-  behind_ = false;
+  backlog_us_ = 0;
   Reach(sent);
 }
 
 void Decoder::ReadData(ByteReader message, Batch& batch) {
   message.Bytes(16);  // Two LSNs that do not order commits.
-  ByteReader sent_time(message.Bytes(8));
+  const uint64_t sent_us = message.BigEndian(8);
   const char type = static_cast<char>(message.Byte());
   if (open_ == (type == 'B')) ThrowBadMessage("a message out of its place in a transaction");
   switch (type) {
     case 'B':
-      ReadBegin(message, sent_time.BigEndian(8));
+      ReadBegin(message);
       break;
     case 'C':
       ReadCommit(message);
@@ -74,13 +73,13 @@ void Decoder::ReadData(ByteReader message, Batch& batch) {
     default:
       ThrowBadMessage("a message of an unknown type");
   }
+  backlog_us_ = sent_us - std::min(sent_us, transaction_.commit_time_us);
 }
 
-void Decoder::ReadBegin(ByteReader message, uint64_t sent_time_us) {
+void Decoder::ReadBegin(ByteReader message) {
   transaction_ = {message.BigEndian(8), message.BigEndian(8)};
   xid_ = static_cast<uint32_t>(message.BigEndian(4));
   if (!proven_) Reach(transaction_.commit_lsn);
-  behind_ = sent_time_us > transaction_.commit_time_us + kBacklogAgeUs;
   open_ = true;
   has_rows_ = false;
   transaction_changes_ = transaction_bytes_ = 0;

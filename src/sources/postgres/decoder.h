@@ -38,8 +38,8 @@ class Decoder {
   size_t transaction_changes() const { return transaction_changes_; }
   size_t transaction_bytes() const { return transaction_bytes_; }
 
-  // Whether the server is sending from a backlog, so that more will follow at once.
-  bool behind() const { return behind_; }
+  // How long after its commit the server sent the last message; 0 once it has caught up.
+  uint64_t backlog_us() const { return backlog_us_; }
 
   // Each of these is for the caller to act on and clear.
   bool TakeReplyRequest() { return std::exchange(reply_requested_, false); }
@@ -49,7 +49,7 @@ class Decoder {
  private:
   void ReadKeepalive(ByteReader message);
   void ReadData(ByteReader message, Batch& batch);
-  void ReadBegin(ByteReader message, uint64_t sent_time_us);
+  void ReadBegin(ByteReader message);
   void ReadCommit(ByteReader message);
   void ReadChanges(char type, ByteReader message, Batch& batch);
   void Reach(Lsn lsn);
@@ -67,7 +67,7 @@ class Decoder {
   size_t transaction_changes_ = 0;
   size_t transaction_bytes_ = 0;
 
-  bool behind_ = false;
+  uint64_t backlog_us_ = 0;
   bool reply_requested_ = false;
   std::vector<uint32_t> xids_;
 };

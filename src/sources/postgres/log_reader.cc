@@ -1,6 +1,7 @@
 #include "sources/postgres/log_reader.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <thread>
@@ -20,10 +21,13 @@ constexpr std::chrono::milliseconds kStatusEvery{1000};
 constexpr std::chrono::milliseconds kConfirmEvery{100};
 constexpr std::chrono::milliseconds kLongestRead{25};
 
-// The server writes each message by itself, and pays for waking a reader that waits on the socket.
-// While more is sure to come, the reader sleeps instead and then takes it all at once.
-constexpr std::chrono::microseconds kNap{1000};
-constexpr size_t kNapAfterChanges = 256;
+// The server writes each message by itself, and a reader that takes each as it comes halves the
+// server's rate. So in a backlog the reader naps whenever the socket runs low, for a small share of
+// the delay that there is anyway.
+constexpr uint64_t kBacklogUs = 20'000;
+constexpr uint64_t kBacklogPerNap = 20;
+constexpr uint64_t kLongestNapUs = 8'000;
+constexpr size_t kShortReadBytes = 4096;
 
 class SlotReader final : public LogReader {
  public:
@@ -31,7 +35,7 @@ class SlotReader final : public LogReader {
       : shared_(std::move(shared)),
         sql_(shared_->options.endpoint),
         stream_(shared_->options.endpoint, Connection::Mode::kReplication),
-        decoder_(tables, from, Start(from)) {}
+        decoder_(tables, from, Start(tables, from)) {}
 
   SlotReader(const SlotReader&) = delete;
   SlotReader& operator=(const SlotReader&) = delete;
@@ -77,7 +81,7 @@ class SlotReader final : public LogReader {
 
  private:
   // Starts the stream where the slot is, and returns that place.
-  Lsn Start(const LogPlace& from) {
+  Lsn Start(const TableList& tables, const LogPlace& from) {
     Slot slot(sql_, shared_->options.pipeline);
     Publication publication(sql_, shared_->publication());
     if (ReadSystemId(stream_) != from.system_id) {
@@ -85,6 +89,11 @@ class SlotReader final : public LogReader {
     }
     if (publication.Oid() != from.publication) {
       throw LogLost(fmt::format("publication {} was dropped or replaced", publication.name()));
+    }
+    // DDL after Publish() can bring a table that nothing else would show to be unpublished.
+    if (!publication.Carries(tables)) {
+      throw Error(ErrorKind::kSchemaChanged, "a table was replaced before the log was opened",
+                  "none is needed");
     }
     if (!slot.Read().usable) {
       throw LogLost(fmt::format("replication slot {} was dropped or invalidated", slot.name()));
@@ -121,48 +130,53 @@ class SlotReader final : public LogReader {
     const auto start = Clock::now();
     const Lsn start_lsn = decoder_.place().lsn;
     const bool was_proven = decoder_.proven();
-    bool napped = false;
     while (true) {
       const Drained drained = Drain(batch);
       const auto now = Clock::now();
       KeepAlive(now);
-      if (drained == Drained::kEnough) return;
       const bool may_return = !decoder_.mid_transaction();
-      const bool moved = decoder_.place().lsn != start_lsn || decoder_.proven() != was_proven;
-      if (drained == Drained::kSome) {
-        napped = false;
-        if (may_return && now - start >= kLongestRead) return;
-      } else if (!napped && MoreIsComing()) {
-        napped = true;
-        std::this_thread::sleep_for(kNap);
-      } else if (may_return && moved) {
+      if (drained.enough || (may_return && drained.bytes > 0 && now - start >= kLongestRead))
         return;
-      } else if (!may_return) {
-        Wait(never_raised_, kConfirmEvery);
-      } else {
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(start + timeout - now);
-        const auto step = std::clamp(left, std::chrono::milliseconds(0), kConfirmEvery);
-        if (!Wait(waker, step) && (left <= step || waker.Wait({}))) return;
+      const bool moved = decoder_.place().lsn != start_lsn || decoder_.proven() != was_proven;
+      if (drained.bytes >= kShortReadBytes) continue;
+      // Reads that complete no message do not nap, or a large one would come at a crawl.
+      if (drained.bytes > 0) {
+        Nap();
+        continue;
       }
+      if (!may_return) {
+        Wait(never_raised_, kConfirmEvery);
+        continue;
+      }
+      if (moved) return;
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(start + timeout - now);
+      const auto step = std::clamp(left, std::chrono::milliseconds(0), kConfirmEvery);
+      if (!Wait(waker, step) && (left <= step || waker.Wait({}))) return;
     }
   }
 
-  enum class Drained : uint8_t { kNothing, kSome, kEnough };
+  struct Drained {
+    size_t bytes = 0;
+    bool enough = false;
+  };
 
-  // Decodes the messages that are in memory, or else those that one read of the socket brings.
+  // Decodes the messages that are in memory, and those that one read of the socket brings.
   Drained Drain(Batch& batch) {
-    auto message = stream_.NextCopyData();
-    if (!message && stream_.copying()) {
-      stream_.Receive();
-      message = stream_.NextCopyData();
+    Drained drained;
+    bool received = false;
+    while (!drained.enough) {
+      if (const auto message = stream_.NextCopyData()) {
+        decoder_.Decode(*message, batch);
+        drained = {drained.bytes + message->size(), HasEnough(batch)};
+      } else if (!stream_.copying()) {
+        throw ConnectionLost("the server ended the stream");
+      } else if (std::exchange(received, true)) {
+        break;
+      } else {
+        stream_.Receive();
+      }
     }
-    const Drained drained = message ? Drained::kSome : Drained::kNothing;
-    if (message) stream_.Heard();
-    for (; message; message = stream_.NextCopyData()) {
-      decoder_.Decode(*message, batch);
-      if (HasEnough(batch)) return Drained::kEnough;
-    }
-    if (!stream_.copying()) throw ConnectionLost("the server ended the stream");
+    if (drained.bytes > 0) stream_.Heard();
     return drained;
   }
 
@@ -174,9 +188,14 @@ class SlotReader final : public LogReader {
                             decoder_.transaction_bytes() > Batch::kWholeBytes);
   }
 
-  bool MoreIsComing() const {
-    return decoder_.behind() ||
-           (decoder_.mid_transaction() && decoder_.transaction_changes() > kNapAfterChanges);
+  void Nap() const {
+    if (decoder_.backlog_us() < kBacklogUs) return;
+    // Under TLS every read is short: it takes one record, however many are waiting.
+    int waiting = 0;
+    ioctl(stream_.socket(), FIONREAD, &waiting);
+    if (static_cast<size_t>(waiting) >= kShortReadBytes) return;
+    const uint64_t nap_us = std::min(decoder_.backlog_us() / kBacklogPerNap, kLongestNapUs);
+    std::this_thread::sleep_for(std::chrono::microseconds(nap_us));
   }
 
   // Returns whether the socket has something.

@@ -94,6 +94,14 @@ uint32_t Publication::Oid() {
       .Number<uint32_t>();
 }
 
+bool Publication::Carries(const TableList& tables) {
+  auto leaves = LeavesOf(tables);
+  const Result listed =
+      connection_.Query("SELECT relid FROM pg_get_publication_tables($1::text)", {name_});
+  for (Fields row : listed.rows()) leaves.erase(row.Number<uint32_t>());
+  return leaves.empty();
+}
+
 Publication::State Publication::ReadState() {
   const Result result = connection_.Query(kStateSql, {name_});
   Fields row = result[0];

@@ -26,6 +26,9 @@ class Publication {
   // 0 if it does not exist.
   uint32_t Oid();
 
+  // Whether it lists every relation that stores rows of `tables`.
+  bool Carries(const TableList& tables);
+
   // What stops Freshet from making it carry `tables`.
   std::vector<Error> CheckOwn(const TableList& tables);
   // What it lacks for `tables`, when it is not Freshet's to change.

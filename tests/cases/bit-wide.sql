@@ -1,0 +1,9 @@
+-- Asymmetric multi-byte BIT values expose byte order, width and leading zero bytes.
+-- engines: mysql mariadb
+
+-- setup
+CREATE TABLE t (id INT PRIMARY KEY, b1 BIT(1), b9 BIT(9), b33 BIT(33), b64 BIT(64));
+INSERT INTO t VALUES (1, 1, 258, 4294967298, 0x8102030405060700), (2, 0, 1, 2147483648, 0x0000010000000000), (3, NULL, 0, 0, 0xFFFFFFFFFFFFFFFF);
+
+-- change
+INSERT INTO t VALUES (101, 1, 258, 4294967298, 0x8102030405060700), (102, 0, 1, 2147483648, 0x0000010000000000), (103, NULL, 0, 0, 0xFFFFFFFFFFFFFFFF);

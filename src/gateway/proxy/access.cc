@@ -7,6 +7,11 @@
 #include "redis/resp.h"
 
 namespace freshet::gateway {
+namespace {
+
+constexpr uint64_t kListsPerVerdict = 20;
+
+}  // namespace
 
 Access::Access(EventLoop& loop, Link& control, std::string own_user,
                const std::atomic<uint64_t>& edits)
@@ -54,7 +59,10 @@ void Access::OnUsers(std::string_view reply) {
     listed[name] = line.substr(end + 1);
     Find(std::string(name));
   }
+  // A rule that came and went between two lists may have left a verdict behind.
+  const bool forget = ++lists_ % kListsPerVerdict == 0;
   std::erase_if(users_, [&](const auto& entry) {
+    if (forget) entry.second->acl.SetRules({});
     const std::string_view rules = listed[entry.second->name];
     entry.second->acl.SetRules(rules);
     return rules.empty() && entry.second.use_count() == 1;
@@ -62,7 +70,8 @@ void Access::OnUsers(std::string_view reply) {
 }
 
 bool Access::Permitted(User& user, const Command& command) {
-  if (!Current()) return false;
+  // A command must not overtake one that is waiting for its verdict.
+  if (!questions_.empty() || !Current()) return false;
   const auto verdict = user.acl.Verdict(command);
   return verdict && verdict->empty();
 }
@@ -71,6 +80,7 @@ void Access::Authorize(const std::shared_ptr<User>& user, const Command& command
   const bool current = Current();
   std::optional<std::string> known;
   if (current) known = user->acl.Verdict(command);
+  if (current && !known && !reachable_ && user->acl.Grants(command)) known = "";
   if (known && questions_.empty()) {
     done(*known);
     return;
@@ -101,9 +111,9 @@ void Access::Ask(uint64_t number) {
 std::string Access::VerdictOf(const Question& question, std::string_view reply) const {
   AclUser& acl = question.user->acl;
   if (IsUnavailable(reply)) {
-    const bool unedited = listed_edits_ == edits_.load();
-    return std::string(
-        (unedited ? acl.Verdict(*question.command) : std::nullopt).value_or(kNotSent));
+    if (listed_edits_ != edits_.load()) return std::string(kNotSent);
+    if (acl.Grants(*question.command)) return {};
+    return std::string(acl.Verdict(*question.command).value_or(kNotSent));
   }
   const std::string_view text = resp::Cursor(reply).Next().text;
   std::string verdict;

@@ -65,6 +65,7 @@ class Access {
   uint64_t delivered_ = 0;
   Clock::time_point listed_at_;
   uint64_t listed_edits_ = 0;
+  uint64_t lists_ = 0;
   bool refreshing_ = false;
   bool reachable_ = true;
 };

@@ -54,6 +54,7 @@ void AclUser::AddRule(std::string_view rule) {
                            .writable = !rule.starts_with("%R~")});
     }
   } else if (rule.starts_with('+') || rule.starts_with('-')) {
+    command_rules_.emplace_back(rule);
     all_commands_ = rule == "+@all" || (all_commands_ && rule.starts_with('+'));
     // `+get|x` allows GET of the key x alone.
     if (rule.starts_with('+') && rule.find('|') != rule.npos) {
@@ -72,6 +73,20 @@ bool AclUser::Covers(const Command& command, const KeyArg& key) const {
   return std::ranges::any_of(readable_, [&](const Prefix& prefix) {
     return (prefix.writable || !key.written) && command.args[key.index].starts_with(prefix.text);
   });
+}
+
+bool AclUser::Grants(const Command& command) const {
+  const CommandInfo& info = *command.info;
+  bool allowed = false;
+  for (const std::string_view rule : command_rules_) {
+    const std::string_view subject = rule.substr(1);
+    const bool applies = subject == "@all" || subject == info.name ||
+                         subject == std::string_view(info.name).substr(0, info.name.find('|')) ||
+                         std::ranges::count(info.categories, subject) > 0;
+    if (applies) allowed = rule[0] == '+';
+  }
+  return allowed &&
+         std::ranges::all_of(command.keys, [&](const KeyArg& key) { return Covers(command, key); });
 }
 
 void AclUser::Phrase(const Command& command) {

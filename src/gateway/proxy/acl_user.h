@@ -28,6 +28,9 @@ class AclUser {
   std::optional<std::string_view> Verdict(const Command& command);
   void Remember(const Command& command, std::string verdict);
 
+  // For when Redis cannot be asked: whether the rules plainly allow `command`.
+  bool Grants(const Command& command) const;
+
  private:
   struct Prefix {
     std::string text;
@@ -48,6 +51,7 @@ class AclUser {
   std::vector<std::string> first_argument_rules_;  // The commands that have one.
   std::vector<std::string> password_hashes_;
   std::vector<Prefix> readable_;
+  std::vector<std::string> command_rules_;
   absl::flat_hash_map<std::string, std::string> verdicts_;
   size_t verdict_bytes_ = 0;
   std::string question_;

@@ -12,10 +12,13 @@
 namespace freshet::gateway {
 namespace {
 
-// Past this many bytes of unread replies, a client's commands wait. Its requests are still read,
-// since many clients write a whole pipeline before they read anything.
+// Past this many bytes of unread replies a client's commands wait, and past as many of waiting
+// commands its socket is not read.
 constexpr size_t kPauseBytes = size_t{1} << 20;
-// Past this many bytes of either, it is closed.
+// But many clients write a whole pipeline before they read, so one that is not reading is read from
+// until this much is waiting, and then closed.
+constexpr size_t kMaxDeafBytes = size_t{256} << 20;
+// For one request, and for the replies to those that were under way when it stopped reading.
 constexpr size_t kMaxBufferedBytes = size_t{1} << 30;
 constexpr size_t kMaxBytesBeforeLogin = size_t{64} << 10;
 // Redis closes a connection for a request above its limits, and the lowest that they go is 1 MB.
@@ -58,21 +61,24 @@ void Client::OnEvents(uint32_t epoll_events) {
   if ((epoll_events & ~uint32_t{EPOLLOUT}) == 0) return;
   if (input_ended_) {
     Close();
-  } else if (!stream_.Receive()) {
-    // What it has sent still runs, and it may still be reading.
-    input_ended_ = true;
-    stream_.SetReading(false);
-    shard_.loop().Schedule(*this);
-  } else if (quitting_) {
+    return;
+  }
+  // At the end, what it has sent still runs, and it may still be reading.
+  input_ended_ = !stream_.Receive();
+  shard_.loop().ReadClock();
+  shard_.loop().Schedule(*this);
+  if (quitting_) {
     stream_.Consume(stream_.received().size());
-  } else if (stream_.received().size() > (login_ ? kMaxBufferedBytes : kPauseBytes)) {
-    if (login_ || !stalled_) Fail("the request is too large");
-    if (!login_) stream_.SetReading(false);
+  } else if (stream_.received().size() > kMaxBufferedBytes) {
+    Fail("the request is too large");
   } else if (!stalled_) {
-    shard_.loop().ReadClock();
     Pump();
+  } else if (deaf() && stream_.received().size() > kMaxDeafBytes) {
+    Close();
   }
 }
+
+bool Client::deaf() const { return login_ && stream_.unsent_bytes() >= kPauseBytes; }
 
 void Client::OnTurnEnd() {
   if (stream_.is_open() && !stream_.Flush()) stream_.Close();
@@ -85,6 +91,8 @@ void Client::OnTurnEnd() {
     stream_.Close();
   }
   if (stream_.is_open()) {
+    stream_.SetReading(!input_ended_ &&
+                       (!stalled_ || stream_.received().size() < kPauseBytes || deaf()));
     // A subscriber that is slow meets Redis's own limit on output.
     if (own_) own_->link->SetReading(stream_.unsent_bytes() < kPauseBytes);
     return;
@@ -101,9 +109,7 @@ void Client::OnTurnEnd() {
 
 void Client::Pump() {
   Command& command = shard_.scratch_command();
-  const bool was_stalled = std::exchange(stalled_, false);
-  draining_ = false;
-  if (was_stalled && !input_ended_) stream_.SetReading(true);
+  stalled_ = draining_ = false;
   while (stream_.is_open() && !quitting_ && !stream_.received().empty()) {
     if (replies_.size() >= window_ || backlog_bytes() >= kPauseBytes) {
       stalled_ = true;
@@ -199,7 +205,9 @@ bool Client::Route(Command& command) {
   }
   if (exclusive_) {
     if (!Borrow()) return false;
-    if (info.role == Role::kUnknown) own_->lender = nullptr;
+    // Redis may be about to close the link for it.
+    if (info.role == Role::kUnknown || command.wire.size() > kMaxSharedRequestBytes)
+      own_->lender = nullptr;
     blocking_ = info.role == Role::kExclusive;
   }
   const bool offered = !command.keys.empty() || info.whole_database || info.role == Role::kOwn;

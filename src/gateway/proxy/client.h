@@ -82,6 +82,7 @@ class Client final : public Watcher {
   void Send(const Command& command);
   void Send(const Command& command, Task effect);
   Link& link() { return own_ ? *own_->link : login_->shared(); }
+  bool deaf() const;
   size_t backlog_bytes() const { return stream_.unsent_bytes() + replies_.early_bytes(); }
 
   bool Borrow();

@@ -23,6 +23,8 @@ struct KeySpec {
   int64_t last = 0;
   int64_t step = 1;
   int64_t limit = 0;  // With a negative `last`: only one in `limit` of the arguments left are keys.
+
+  bool operator==(const KeySpec&) const = default;
 };
 
 // What a command needs from the proxy.
@@ -64,6 +66,9 @@ struct CommandInfo {
   bool variable_access = false;  // Whether it reads its keys depends on its options.
   bool has_subcommands = false;
   std::vector<KeySpec> key_specs;
+  std::vector<std::string> categories;  // Such as @read.
+
+  bool operator==(const CommandInfo&) const = default;
 
   bool Accepts(size_t arguments) const;
 };

@@ -84,7 +84,7 @@ void AddKeySpec(std::string_view description, CommandInfo& info) {
   const std::string_view find = SpecField(description, "find_keys");
   if (HasFlag(flags, "not_key")) return;
   info.variable_access |= HasFlag(flags, "variable_flags");
-  KeySpec spec{.written = !HasFlag(flags, "RO")};
+  KeySpec spec{.written = !HasFlag(flags, "RO") && (info.writes || HasFlag(flags, "RW"))};
 
   const std::string_view begin = SpecField(search, "spec");
   if (SpecValue(search, "type").text == "index") {
@@ -131,8 +131,11 @@ void CommandTable::LoadCommand(std::string_view description) {
   fields.Next();
   CommandInfo info{.name = Lower(fields.Next().text), .arity = fields.Next().number};
   const std::string_view flags = fields.NextElement();
-  // The legacy key positions, the ACL categories and the tips.
-  for (int skipped = 0; skipped < 5; ++skipped) fields.NextElement();
+  for (int legacy_key_position = 0; legacy_key_position < 3; ++legacy_key_position) fields.Next();
+  for (int64_t left = fields.Next().number; left > 0; --left) {
+    info.categories.emplace_back(fields.Next().text);
+  }
+  fields.NextElement();  // The tips.
 
   const bool exclusive =
       HasFlag(flags, "blocking") || HasFlag(flags, "admin") || HasFlag(flags, "allow_busy");
@@ -154,7 +157,8 @@ void CommandTable::LoadCommand(std::string_view description) {
 
 const CommandInfo& CommandTable::Add(CommandInfo info) {
   CommandInfo& stored = commands_[info.name];
-  stored = std::move(info);
+  // Other threads may be reading it through a request.
+  if (stored != info) stored = std::move(info);
   return stored;
 }
 

@@ -14,6 +14,9 @@ constexpr std::chrono::milliseconds kUpstreamTick{250};
 constexpr std::chrono::seconds kControlPatience{1};
 constexpr uint64_t kTicksPerRefresh = 2;
 constexpr uint64_t kTicksPerSweep = 40;
+constexpr std::string_view kWrongPassword =
+    "-WRONGPASS invalid username-password pair or user is disabled.\r\n";
+constexpr std::string_view kResetReply = "+RESET\r\n";
 constexpr std::string_view kResetCommand = "*1\r\n$5\r\nRESET\r\n";
 
 }  // namespace
@@ -28,6 +31,10 @@ Upstream::Upstream(EventLoop& loop, RedisServer& server,
       access_(loop, control_, OwnIdentity().user.value_or("default"), server.acl_edits),
       own_(loop, server.resolver, OwnIdentity(), nullptr) {
   control_.on_loss = [this](const Link::Loss& loss) { OnControlLoss(loss); };
+  stage_.take_push = [this](std::string_view frame) {
+    if (frame != kResetReply) rehearsed_.emplace_back(frame);
+    return frame != kResetReply;
+  };
   own_.shared().on_loss = [this](const Link::Loss&) { ++connections_lost_; };
   Tick();
 }
@@ -68,18 +75,22 @@ void Upstream::Rehearse(const std::optional<Identity>& identity, std::string_vie
     return;
   }
   // The first RESET picks up a change to the default user. The last keeps the connection from being
-  // killed along with the user that it ran as.
-  const auto refused = std::make_shared<bool>(false);
-  stage_.Send(kResetCommand, nullptr);
-  if (identity) {
-    stage_.Send(identity->Hello(), [refused](std::string_view reply) {
-      *refused = IsError(reply) && !IsUnavailable(reply);
-    });
-  }
-  stage_.Send(command, [refused, done = std::move(done)](std::string_view reply) {
-    done(*refused ? std::string_view() : reply);
-  });
-  stage_.Send(kResetCommand, nullptr);
+  // killed along with the user that it ran as. They are also all that is counted as a reply here:
+  // from 7.2 on, Redis does not answer a failed login while it has other replies to send.
+  stage_.Send(kResetCommand, [this](std::string_view) { rehearsed_.clear(); });
+  const std::string script =
+      fmt::format("{}{}{}", identity ? identity->Hello() : "", command, kResetCommand);
+  stage_.Send(script,
+              [this, logs_in = identity.has_value(), done = std::move(done)](std::string_view end) {
+                const std::vector<std::string> replies = std::exchange(rehearsed_, {});
+                if (end != kResetReply) {
+                  done(kNotSent);
+                } else if (logs_in) {
+                  done(replies.size() == 2 && !IsError(replies[0]) ? replies[1] : "");
+                } else {
+                  done(replies.size() == 1 ? replies[0] : kWrongPassword);
+                }
+              });
 }
 
 std::string Upstream::Greeting(int protocol) const {
@@ -166,7 +177,8 @@ void Upstream::Tick() {
     if (!access_.reachable()) login.shared().GiveUp();
     if (sweep) login.DropUnusedSpares();
     if (sweep && !used) {
-      // Its links may be due at the end of this turn.
+      // Its links may have events in this turn, so they are closed now and destroyed later.
+      login.DropUnusedSpares();
       login.shared().Close();
       loop_.mailbox()->Post([unused = entry->second] {});
       entry = logins_.erase(entry);

@@ -61,6 +61,7 @@ class Upstream {
   // For questions about Redis itself. It is given little time, which is how a hang is noticed.
   Link control_;
   Link stage_;
+  std::vector<std::string> rehearsed_;  // What Redis has said in the rehearsal under way.
   CommandTable commands_;
   Access access_;
   Login own_;

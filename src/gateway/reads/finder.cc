@@ -12,6 +12,7 @@ namespace {
 constexpr std::chrono::milliseconds kUpdateEvery{10};
 constexpr size_t kEntriesPerUpdate = 10'000;
 constexpr size_t kMaxUpdating = 1000;
+constexpr int kRoundsPerChange = 2;  // The rest of this one, and a whole one.
 
 }  // namespace
 
@@ -129,15 +130,14 @@ void Finder::Fetch(const Freshness& freshness, const Target& target, const Deman
   // The stamp is on the same connection, so its answer comes first.
   stamps_.Ask();
   OnLoaded keep = Keeping(freshness, target, done);
-  worker_.SendRead(
-      command_, [this, &freshness, target, demand, done = std::move(done), keep = std::move(keep),
-                 sequence = stamps_.Sequence(freshness)](std::string_view reply) {
-        Loaded fetched{.sequence = sequence};
-        if (Vouched(freshness, target, demand)) fetched.value = Value::FromReply(reply);
-        // A key that Redis lacks may yet have a row.
-        const bool sound = fetched.value && fetched.value->exists() && stamps_.Vouch(freshness);
-        (sound ? keep : done)(fetched);
-      });
+  worker_.SendRead(command_, [this, &freshness, target, demand, done = std::move(done),
+                              keep = std::move(keep)](std::string_view reply) {
+    Loaded fetched{.sequence = stamps_.Sequence(freshness)};
+    if (Vouched(freshness, target, demand)) fetched.value = Value::FromReply(reply);
+    // A key that Redis lacks may yet have a row.
+    const bool sound = fetched.value && fetched.value->exists() && stamps_.Vouch(freshness);
+    (sound ? keep : done)(fetched);
+  });
 }
 
 void Finder::Load(const Freshness& freshness, const Target& target, const Demand& demand,
@@ -194,17 +194,18 @@ void Finder::EndTurn() {
 void Finder::UpdateNearCache() {
   worker_.After(kUpdateEvery, [this] { UpdateNearCache(); });
   const Freshness& latest = *freshness();
+  const uint64_t ticket = mirror_.ticket();
+  if (std::exchange(updated_ticket_, ticket) != ticket) rounds_due_ = kRoundsPerChange;
   for (size_t seen = 0; seen < kEntriesPerUpdate && updating_ < kMaxUpdating; ++seen) {
-    if (round_ticket_ == updated_ticket_) {
-      round_ticket_ = mirror_.ticket();
+    const ValueCache::Entry* entry = rounds_due_ > 0 ? near_cache_->Next() : nullptr;
+    if (entry == nullptr) {
+      rounds_due_ = std::max(rounds_due_ - 1, 0);
       return;
     }
-    const ValueCache::Entry* entry = near_cache_->Next();
-    if (entry == nullptr) {
-      updated_ticket_ = round_ticket_;
-    } else if (!IsCurrent(latest, *entry)) {
-      Update(*entry);
-    }
+    if (IsCurrent(latest, *entry)) continue;
+    // It may be read before the commit that outdates it has reached Redis.
+    rounds_due_ = kRoundsPerChange;
+    Update(*entry);
   }
 }
 

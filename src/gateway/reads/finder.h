@@ -86,8 +86,8 @@ class Finder {
 
   std::optional<ValueCache> near_cache_;
   uint64_t connections_lost_ = 0;
-  // For `sync: update`: the ticket at which this round of the cache began, and the one before.
-  uint64_t round_ticket_ = 0;
+  // For `sync: update`.
+  int rounds_due_ = 0;
   uint64_t updated_ticket_ = 0;
   size_t updating_ = 0;
 };

@@ -84,9 +84,6 @@ std::optional<Loaded> Loader::Recall(const Wish& wish) {
   if (entry != nullptr && entry->sequence >= wish.good_from && entry->evictions == wish.evictions) {
     return Loaded{.value = entry->value, .sequence = entry->sequence};
   }
-  if (wish.key.size() > kMaxKeyBytes) {
-    return Loaded::Failure({ErrorKind::kRejected, "it is longer than 16 KB", "use a shorter key"});
-  }
   if (waiting_keys_ >= kMaxWaitingKeys) {
     return Loaded::Failure({ErrorKind::kBusy, "too many reads are waiting for the database",
                             "retry, and see what `freshet status` says of Redis"});

@@ -43,7 +43,6 @@ class Loader {
  public:
   static constexpr size_t kConnections = 4;
   static constexpr size_t kMaxWaitingKeys = 200'000;
-  static constexpr size_t kMaxKeyBytes = size_t{16} << 10;
 
   struct Wish {
     std::shared_ptr<const Plan> plan;

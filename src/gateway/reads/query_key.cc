@@ -28,10 +28,6 @@ std::string ResultJson(const std::vector<Column>& columns, const RowSet& result)
   return text + "]";
 }
 
-std::vector<Column> RunQuery(Database& /*database*/, const std::string& /*sql*/, RowSet& /*rows*/) {
-  throw Error(ErrorKind::kConfig, "this source cannot run a `query:`", "remove the entry");
-}
-
 }  // namespace
 
 QueryKey::QueryKey(const Config& config, const QueryEntry& entry, Source& source,
@@ -83,7 +79,7 @@ Loaded QueryKey::Run() {
     std::string text;
     WithDatabase(source_, database_, [&](Database& database) {
       RowSet rows;
-      text = ResultJson(RunQuery(database, entry_.sql, rows), rows);
+      text = ResultJson(database.Query(entry_.sql, kMaxResultBytes, rows), rows);
     });
     return {.value = Value::FromText(text)};
   } catch (const Error& error) {

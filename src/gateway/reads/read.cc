@@ -168,7 +168,7 @@ void Read::OnForwarded(std::string_view reply) {
                        std::ranges::all_of(targets_, [this](const Target& target) {
                          return finder_.Vouched(*freshness_, target, demand_);
                        });
-  if (unavailable && std::ranges::all_of(targets_, &Target::mapped)) {
+  if (unavailable && !MustForward()) {
     request_->Authorize(*command_, [this](std::string_view refusal) {
       refusal.empty() ? FindValues() : Finish(refusal);
     });

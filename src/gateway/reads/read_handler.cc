@@ -54,7 +54,7 @@ bool ReadHandler::Take(Request& request) {
   if (!Classify(*freshness, command)) return false;
   const Answer* answer = FindAnswer(command);
   const bool dormant = std::ranges::any_of(targets_, &Target::dormant);
-  if (answer != nullptr && !dormant &&
+  if (answer != nullptr && !dormant && std::ranges::none_of(targets_, &Target::too_long) &&
       (answer->name == "mget" || std::ranges::all_of(targets_, &Target::mapped))) {
     TakeRead(request, *answer, freshness);
   } else {

@@ -84,6 +84,7 @@ std::string Staging::Refusal() const {
   for (const auto& [target, use, absent] : items_) {
     const bool eventual = finder_.LevelOf(request_.session(), target) == Consistency::kEventual;
     if (target.dormant && (use != Use::kRead || !eventual)) return std::string(kDormantError);
+    if (target.too_long()) return "-ERR a mapped key is limited to 16 KB\r\n";
     if (use == Use::kWrite) return ErrorReply(WriteRefusal(target, !request_.block().empty()));
   }
   return {};

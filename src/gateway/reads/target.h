@@ -18,6 +18,8 @@ struct Target {
   bool dormant = false;  // Its entry has no view now, as when the table is missing.
   ValuePtr value;        // Once it has been found.
 
+  // Longer than any index holds, and so never sent where other clients would pay for it.
+  bool too_long() const { return mapped() && key.size() > (size_t{16} << 10); }
   bool mapped() const { return view != nullptr || query != nullptr || dormant; }
 };
 

@@ -1,0 +1,236 @@
+// Clients for the gateway's benchmarks. redis-benchmark spends longer parsing a hash than a server
+// spends sending it, and cannot ask for each key once. Both modes print the seconds that they took,
+// and fail on an error or an empty reply.
+//
+//   load repeat PORT CLIENTS DEPTH SECONDS KEYS COMMAND PREFIX [WORD...]
+//     Sends COMMAND PREFIX<id> WORD... for random ids from 1 to KEYS. Also prints how many.
+//   load once PORT CLIENTS FIRST LAST [postgres|mysql PORT DATABASE USER PASSWORD]
+//     Reads each hash orders:<id> once. With a database, a miss is filled by hand.
+
+#include <arpa/inet.h>
+#include <libpq-fe.h>
+#include <mysql.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <latch>
+#include <random>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "redis/resp.h"
+
+namespace {
+
+namespace resp = freshet::resp;
+using Clock = std::chrono::steady_clock;
+using Words = std::vector<std::string>;
+
+constexpr const char* kHost = "127.0.0.1";
+
+void Require(bool condition, std::string_view what) {
+  if (condition) return;
+  std::fprintf(stderr, "load: %s\n", std::string(what).c_str());
+  std::_Exit(1);
+}
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::string Encode(const Words& words) {
+  std::string wire;
+  resp::AppendHead(wire, '*', static_cast<int64_t>(words.size()));
+  for (const std::string& word : words) resp::AppendBulk(wire, word);
+  return wire;
+}
+
+class Connection {
+ public:
+  explicit Connection(int port) : fd_(socket(AF_INET, SOCK_STREAM, 0)) {
+    const sockaddr_in address{AF_INET, htons(port), {inet_addr(kHost)}, {}};
+    const int on = 1;
+    setsockopt(fd_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    Require(connect(fd_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
+            "cannot connect");
+  }
+
+  int fd() const { return fd_; }
+
+  void Send(std::string_view bytes) const {
+    Require(send(fd_, bytes.data(), bytes.size(), 0) == std::ssize(bytes), "cannot send");
+  }
+
+  // Reads once, and returns how many replies that completed, and how many of them were empty.
+  std::pair<int, int> Receive() {
+    thread_local std::array<char, 1 << 16> chunk;
+    const ssize_t got = recv(fd_, chunk.data(), chunk.size(), 0);
+    Require(got > 0, "the server closed a connection");
+    in_.append(chunk.data(), static_cast<size_t>(got));
+    std::string_view rest = in_;
+    std::pair<int, int> counts;
+    for (size_t size = 0; scanner_.Scan(rest, size) == resp::Parsed::kDone; ++counts.first) {
+      Require(rest[0] != '-', rest.substr(0, size));
+      counts.second += rest.starts_with("$-") || rest.starts_with("*0") ? 1 : 0;
+      rest.remove_prefix(size);
+    }
+    in_.erase(0, in_.size() - rest.size());
+    return counts;
+  }
+
+  // False if the reply is empty.
+  bool Call(const Words& words) {
+    Send(Encode(words));
+    for (;;) {
+      if (const auto [replies, empty] = Receive(); replies > 0) return empty == 0;
+    }
+  }
+
+ private:
+  int fd_;
+  std::string in_;
+  resp::FrameScanner scanner_;
+};
+
+void Repeat(const Words& args) {
+  const int depth = std::stoi(args[2]);
+  const double seconds = std::stod(args[3]);
+  std::vector<std::string> commands;
+  for (int id = 1; id <= std::stoi(args[4]); ++id) {
+    Words words(args.begin() + 5, args.end());
+    words[1] += std::to_string(id);
+    commands.push_back(Encode(words));
+  }
+  std::vector<Connection> clients;
+  std::vector<int> awaited(std::stoi(args[1]));
+  std::minstd_rand random(1);
+  std::string batch;
+  const auto ask = [&](uint32_t client) {
+    batch.clear();
+    for (int i = 0; i < depth; ++i) batch += commands[random() % commands.size()];
+    clients[client].Send(batch);
+    awaited[client] = depth;
+  };
+  const int epoll = epoll_create1(0);
+  for (uint32_t client = 0; client < awaited.size(); ++client) {
+    epoll_event event{EPOLLIN, {.u32 = client}};
+    epoll_ctl(epoll, EPOLL_CTL_ADD, clients.emplace_back(std::stoi(args[0])).fd(), &event);
+  }
+
+  const Clock::time_point start = Clock::now();
+  for (uint32_t client = 0; client < awaited.size(); ++client) ask(client);
+  std::vector<epoll_event> events(clients.size());
+  long answered = 0;
+  while (SecondsSince(start) < seconds) {
+    const int ready = epoll_wait(epoll, events.data(), static_cast<int>(events.size()), 10'000);
+    Require(ready > 0, "the server is silent");
+    for (const epoll_event& event : std::span(events).first(ready)) {
+      const auto [replies, empty] = clients[event.data.u32].Receive();
+      Require(empty == 0, "a key is missing");
+      answered += replies;
+      if ((awaited[event.data.u32] -= replies) == 0) ask(event.data.u32);
+    }
+  }
+  std::printf("%f %ld\n", SecondsSince(start), answered);
+}
+
+// Appends the names and values of the row with an id, read by a prepared statement.
+using Select = std::function<void(const std::string& id, Words& fields)>;
+
+Select ConnectPostgres(std::span<const std::string> login) {
+  PGconn* db = PQsetdbLogin(kHost, login[0].c_str(), nullptr, nullptr, login[1].c_str(),
+                            login[2].c_str(), login[3].c_str());
+  PQclear(PQprepare(db, "row", "SELECT * FROM orders WHERE id = $1", 1, nullptr));
+  return [db](const std::string& id, Words& fields) {
+    const char* value = id.c_str();
+    PGresult* result = PQexecPrepared(db, "row", 1, &value, nullptr, nullptr, 0);
+    Require(PQntuples(result) == 1, PQerrorMessage(db));
+    for (int i = 0; i < PQnfields(result); ++i) {
+      fields.insert(fields.end(), {PQfname(result, i), PQgetvalue(result, 0, i)});
+    }
+    PQclear(result);
+  };
+}
+
+Select ConnectMysql(std::span<const std::string> login) {
+  MYSQL* db = mysql_init(nullptr);
+  const bool connected = mysql_real_connect(db, kHost, login[2].c_str(), login[3].c_str(),
+                                            login[1].c_str(), std::stoi(login[0]), nullptr, 0);
+  Require(connected, mysql_error(db));
+  MYSQL_STMT* statement = mysql_stmt_init(db);
+  const std::string sql = "SELECT * FROM orders WHERE id = ?";
+  Require(mysql_stmt_prepare(statement, sql.data(), sql.size()) == 0, mysql_error(db));
+  Words names;
+  MYSQL_RES* shape = mysql_stmt_result_metadata(statement);
+  while (const MYSQL_FIELD* field = mysql_fetch_field(shape)) names.emplace_back(field->name);
+  using Cell = std::array<char, 128>;
+  return [statement, names, cells = std::vector<Cell>(names.size()),
+          binds = std::vector<MYSQL_BIND>(names.size())](const std::string& id,
+                                                         Words& fields) mutable {
+    long long number = std::stoll(id);
+    MYSQL_BIND key{};
+    key.buffer_type = MYSQL_TYPE_LONGLONG;
+    key.buffer = &number;
+    for (size_t i = 0; i < binds.size(); ++i) {
+      binds[i].buffer_type = MYSQL_TYPE_STRING;
+      binds[i].buffer = cells[i].data();
+      binds[i].buffer_length = cells[i].size();
+    }
+    const bool failed = mysql_stmt_bind_param(statement, &key) || mysql_stmt_execute(statement) ||
+                        mysql_stmt_bind_result(statement, binds.data()) ||
+                        mysql_stmt_store_result(statement) || mysql_stmt_fetch(statement);
+    Require(!failed, mysql_stmt_error(statement));
+    for (size_t i = 0; i < names.size(); ++i) {
+      fields.insert(fields.end(), {names[i], cells[i].data()});
+    }
+  };
+}
+
+void Once(const Words& args) {
+  const int clients = std::stoi(args[1]);
+  std::atomic<long> next = std::stol(args[2]);
+  const long last = std::stol(args[3]);
+  std::latch connected(clients + 1);
+  std::vector<std::jthread> threads;
+  mysql_library_init(0, nullptr, nullptr);
+  for (int i = 0; i < clients; ++i) {
+    threads.emplace_back([&] {
+      Connection cache(std::stoi(args[0]));
+      Select select;
+      if (args.size() > 4) {
+        select = (args[4] == "postgres" ? ConnectPostgres : ConnectMysql)(std::span(args).last(4));
+      }
+      connected.arrive_and_wait();
+      for (long id = next++; id <= last; id = next++) {
+        const std::string key = "orders:" + std::to_string(id);
+        if (cache.Call({"HGETALL", key})) continue;
+        Require(select != nullptr, "a key is missing");
+        Words store = {"HSET", key};
+        select(std::to_string(id), store);
+        cache.Call(store);
+      }
+    });
+  }
+  connected.arrive_and_wait();
+  const Clock::time_point start = Clock::now();
+  threads.clear();
+  std::printf("%f\n", SecondsSince(start));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string_view mode = argc > 1 ? argv[1] : "";
+  Require((mode == "repeat" && argc >= 9) || (mode == "once" && (argc == 6 || argc == 11)),
+          "bad arguments; see the top of load.cc");
+  (mode == "repeat" ? Repeat : Once)(Words(argv + 2, argv + argc));
+}

@@ -1,8 +1,6 @@
-"""From commit to Redis, by the servers' own clocks, so that this script's speed does not count.
+"""From just before COMMIT is sent until Redis runs the write, by the time that MONITOR gives it.
 
-Each row holds the time at which the database began its INSERT, and MONITOR tells when Redis ran
-the write. A figure thus includes the INSERT and its commit; the limit is when the writer heard
-that they were done.
+Nothing polls, so this script's speed hardly counts. The limit is when COMMIT's own reply came.
 """
 
 import re
@@ -31,7 +29,7 @@ def latency(bench: Bench) -> Iterator[Figure]:
         mirror = bench.new_mirrors(database)[index]
         prime([mirror], database, 2)
         runs.append(_measure(mirror, database, commits))
-        limits.check_contents([mirror], orders.encode(database), bench.redis_version)
+        limits.check_contents([mirror], orders.encode(database))
 
     for percentile in (50, 99):
         visible, acknowledged = (_percentile(each, percentile) for each in runs[0])
@@ -57,7 +55,7 @@ def _measure(mirror: Mirror, database: Database, commits: int) -> tuple[list[flo
         monitor.sendall(b"MONITOR\r\n")
         lines = monitor.makefile("rb")
         lines.readline()
-        acknowledged = _commit_steadily(database, ids)
+        sent, acknowledged = _commit_steadily(database, ids)
         mirror.await_row(ids[-1])
         visible: dict[int, float] = {}
         for write in filter(None, map(_WRITE.match, lines)):
@@ -66,30 +64,28 @@ def _measure(mirror: Mirror, database: Database, commits: int) -> tuple[list[flo
                 break
     mirror.stop()
 
-    began = dict(database.query(f"SELECT id, note FROM orders WHERE id >= {ids[0]}"))
     return (
-        [(visible[row] - float(began[row])) * 1000 for row in ids],
-        [(acknowledged[row] - float(began[row])) * 1000 for row in ids],
+        [(visible[row] - sent[row]) * 1000 for row in ids],
+        [(acknowledged[row] - sent[row]) * 1000 for row in ids],
     )
 
 
-def _commit_steadily(database: Database, ids: range) -> dict[int, float]:
-    """Returns when each was acknowledged."""
-    if database.is_postgres:
-        clock = "EXTRACT(epoch FROM statement_timestamp())"
-    else:
-        clock = "UNIX_TIMESTAMP(NOW(6))"
-    inserts = [f"INSERT INTO orders SELECT {orders.values(database, str(n), clock)}" for n in ids]
-    acknowledged = {}
+def _commit_steadily(database: Database, ids: range) -> tuple[dict[int, float], dict[int, float]]:
+    """Inserts a row for each id. Returns when its COMMIT was sent, and when it was acknowledged."""
+    inserts = [f"BEGIN; INSERT INTO orders SELECT {orders.values(database, str(n))}" for n in ids]
+    commit = database.connection.commit
+    sent, acknowledged = {}, {}
     start = time.perf_counter()
     for count, (row, insert) in enumerate(zip(ids, inserts, strict=True)):
         time.sleep(max(start + count / _COMMITS_PER_SECOND - time.perf_counter(), 0))
         database.execute(insert)
+        sent[row] = time.time()
+        commit()
         acknowledged[row] = time.time()
     rate = len(ids) / (time.perf_counter() - start)
     if rate < 0.9 * _COMMITS_PER_SECOND:
         raise RuntimeError(f"only {rate:.0f} commits a second: is the machine busy?")
-    return acknowledged
+    return sent, acknowledged
 
 
 def _percentile(samples: list[float], percentile: int) -> float:

@@ -1,6 +1,5 @@
 """What Redis and PostgreSQL can do with nothing between them, and what Redis should then hold."""
 
-import hashlib
 import os
 import select
 import socket
@@ -9,13 +8,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 from bench import orders
 from bench.mirrors import Mirror
 from harness import Database, RedisServer
-
-_digests: dict[bytes, bytes] = {}
 
 
 def pipe(redis: RedisServer, commands: Iterable[bytes]) -> float:
@@ -29,24 +27,34 @@ def pipe(redis: RedisServer, commands: Iterable[bytes]) -> float:
         return time.perf_counter() - start
 
 
-def check_contents(mirrors: Iterable[Mirror], rows: dict[int, bytes], redis_version: str) -> None:
-    """Raises unless each stopped mirror's Redis holds exactly `rows`, from orders.encode()."""
-    name = hashlib.sha256(b"".join(rows.values())).digest()
-    if name not in _digests:
-        with harness.redis_server(redis_version) as reference:
-            pipe(reference, rows.values())
-            _digests[name] = _digest(reference)
+def read_hashes(redis: RedisServer, ids: Iterable[int]) -> tuple[bytes, float]:
+    """The unparsed replies to a pipelined HGETALL of each row, and the seconds that they took.
+
+    `redis-cli --pipe` is no use here: parsing these replies makes it five times slower than Redis.
+    """
+    requests = b"".join(orders.encode_command("HGETALL", row) for row in ids) + b"QUIT\r\n"
+    with (
+        socket.create_connection((redis.host, redis.port), timeout=60) as connection,
+        ThreadPoolExecutor(max_workers=1) as sender,
+    ):
+        start = time.perf_counter()
+        sender.submit(connection.sendall, requests)
+        chunks = list(iter(lambda: connection.recv(1 << 20), b""))
+        seconds = time.perf_counter() - start
+    return b"".join(chunks).removesuffix(b"+OK\r\n"), seconds
+
+
+def check_contents(mirrors: Iterable[Mirror], rows: dict[int, bytes]) -> None:
+    """Raises unless each mirror's Redis holds `rows`, from orders.encode(), and nothing else.
+
+    Replies are compared as bytes, which is quick, but needs fields in the order of the columns.
+    """
+    expected = b"".join(map(orders.hgetall_reply, rows.values()))
     for mirror in mirrors:
-        for key in mirror.redis.client.keys("freshet:*"):
-            mirror.redis.client.delete(key)
-        if _digest(mirror.redis) != _digests[name]:
+        client = mirror.redis.client
+        keys = client.dbsize() - len(client.keys("freshet:*"))
+        if keys != len(rows) or read_hashes(mirror.redis, rows)[0] != expected:
             raise RuntimeError(f"what {mirror.name} wrote to Redis differs from the table")
-
-
-def _digest(redis: RedisServer) -> bytes:
-    digest = redis.client.execute_command("DEBUG", "DIGEST")  # type: ignore[no-untyped-call]
-    assert isinstance(digest, bytes)
-    return digest
 
 
 class DiscardingReader:

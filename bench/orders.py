@@ -30,11 +30,11 @@ def create(database: Database) -> None:
     )
 
 
-def values(database: Database, row_id: str, note: str | None = None) -> str:
+def values(database: Database, row_id: str) -> str:
     """A select list that makes the row whose id is the SQL expression `row_id`."""
     n = f"({row_id})"
     later = f"{n} * INTERVAL '1 second'" if database.is_postgres else f"INTERVAL {n} SECOND"
-    note = note or f"CONCAT('Leave the parcel at the side door ', MOD({n}, 97))"
+    note = f"CONCAT('Leave the parcel at the side door ', MOD({n}, 97))"
     return (
         f"{n}, MOD({n} * 37, 100000), CASE MOD({n}, 3) WHEN 0 THEN 'paid' ELSE 'pending' END,"
         f" CONCAT('customer', {n}, '@example.com'), MOD({n} * 131, 100000) / 100.0,"
@@ -92,6 +92,11 @@ def encode(database: Database) -> dict[int, bytes]:
         parts += [f"'${len(column)}\r\n{column}\r\n'", bulk(f"CAST({column} AS {text_type})")]
     rows = database.query(f"SELECT id, CONCAT({', '.join(parts)}) FROM orders ORDER BY id")
     return {row_id: command.encode() for row_id, command in rows}
+
+
+def hgetall_reply(hset: bytes) -> bytes:
+    """What HGETALL answers after that command from encode()."""
+    return b"*%d\r\n%b" % (2 * len(_COLUMNS), hset.split(b"\r\n", 5)[5])
 
 
 def encode_command(name: str, row_id: int) -> bytes:

@@ -71,7 +71,7 @@ def mixed(bench: Bench) -> Iterator[Figure]:
     limit = _slower_limit(work, limits.pipe(redis, commands), reader)
 
     results = [_measure(mirror, work) for mirror in mirrors]
-    limits.check_contents(mirrors, rows, bench.redis_version)
+    limits.check_contents(mirrors, rows)
     name = f"drain {work.changes:,} mixed single-row transactions"
     yield _rate_figure(name, results, limit, must_near_limit=False)
     yield from _cost_figures("mixed", results)
@@ -88,7 +88,7 @@ def backfill(bench: Bench) -> Iterator[Figure]:
     work = Work(bench.rows, 0, bench.rows, last_row_id=bench.rows, is_backfill=True)
     limit = _slower_limit(work, limits.pipe(bench.new_redis(), rows.values()), None)
     results = [_measure(mirror, work) for mirror in mirrors]
-    limits.check_contents(mirrors, rows, bench.redis_version)
+    limits.check_contents(mirrors, rows)
     yield _rate_figure(f"backfill {bench.rows:,} rows", results, limit)
     yield from _cost_figures("backfill", results)
 
@@ -105,7 +105,7 @@ def _drain_inserts(bench: Bench, rows_per_transaction: int) -> tuple[list[Result
     backlog = list(rows.values())[_PRIMED_ROWS:]
     limit = _slower_limit(work, limits.pipe(bench.new_redis(), backlog), reader)
     results = [_measure(mirror, work) for mirror in mirrors]
-    limits.check_contents(mirrors, rows, bench.redis_version)
+    limits.check_contents(mirrors, rows)
     return results, limit
 
 

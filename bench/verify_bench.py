@@ -24,8 +24,7 @@ def verify(bench: Bench) -> Iterator[Figure]:
     mirror.stop()
 
     rows = orders.encode(database)
-    reads = (orders.encode_command("HGETALL", row) for row in rows)
-    limit = Reference("pipelined HGETALL", bench.rows / limits.pipe(mirror.redis, reads))
-    limits.check_contents([mirror], rows, bench.redis_version)
+    limit = Reference("pipelined HGETALL", bench.rows / limits.read_hashes(mirror.redis, rows)[1])
+    limits.check_contents([mirror], rows)
     target = Target("200,000, or 70% of the limit", min(200_000, 0.7 * limit.value))
     yield Figure(f"verify {bench.rows:,} rows", "rows/s", rate, limit=limit, target=target)

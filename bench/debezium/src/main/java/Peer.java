@@ -8,7 +8,7 @@ import java.io.InputStreamReader;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -104,7 +104,7 @@ public final class Peer implements DebeziumEngine.ChangeConsumer<RecordChangeEve
       pipeline.del(key);
       return;
     }
-    Map<String, String> fields = new HashMap<>();
+    Map<String, String> fields = new LinkedHashMap<>();
     for (Field field : row.schema().fields()) {
       fields.put(field.name(), text(field, row.get(field)));
     }

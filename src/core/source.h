@@ -15,6 +15,7 @@
 #include "core/row.h"
 #include "core/schema.h"
 #include "core/waker.h"
+#include "core/writer.h"
 
 // The seam between pipelines and databases. Every call blocks, throws Error, and gives up on a
 // silent peer within kPeerTimeout. An object is used by one thread at a time; a Source by any.
@@ -123,6 +124,7 @@ class Source {
   virtual ~Source() = default;
 
   virtual std::unique_ptr<Database> Connect() = 0;
+  virtual std::unique_ptr<Writer> OpenWriter() = 0;
 
   // Reads on from a serialised position. Here or in Read(), throws kLogLost if the log no longer
   // reaches back that far, or is not the history that the position came from.

@@ -27,13 +27,6 @@ Settings ReadSettings(Connection& connection) {
   return settings;
 }
 
-std::string Grant(Connection& connection, std::string_view privilege, std::string_view scope) {
-  const std::string account = connection.QueryValue("SELECT CURRENT_USER()");
-  const size_t at = account.rfind('@');
-  return fmt::format("GRANT {} ON {} TO {}@{};", privilege, scope, QuoteName(account.substr(0, at)),
-                     QuoteName(account.substr(at + 1)));
-}
-
 // Whether `attempt` is refused for want of a grant.
 bool IsDenied(const std::function<void()>& attempt) {
   try {
@@ -206,6 +199,13 @@ std::string SettingCure(Flavor flavor, std::string_view name, std::string_view v
   if (flavor == Flavor::kMysql) return fmt::format("SET PERSIST {} = '{}';", name, value);
   return fmt::format("SET GLOBAL {0} = '{1}'; -- and put {0}={1} under [mysqld] to keep it", name,
                      value);
+}
+
+std::string Grant(Connection& connection, std::string_view privilege, std::string_view scope) {
+  const std::string account = connection.QueryValue("SELECT CURRENT_USER()");
+  const size_t at = account.rfind('@');
+  return fmt::format("GRANT {} ON {} TO {}@{};", privilege, scope, QuoteName(account.substr(0, at)),
+                     QuoteName(account.substr(at + 1)));
 }
 
 std::string SelectGrant(Connection& connection, const TableName& table) {

@@ -19,6 +19,9 @@ void RequireLogMetadata(Connection& connection);
 // What to run so that a dynamic setting has this value, now and after a restart.
 std::string SettingCure(Flavor flavor, std::string_view name, std::string_view value);
 
+// What to run so that the connection's account has `privilege`.
+std::string Grant(Connection& connection, std::string_view privilege, std::string_view scope);
+
 // What to run so that the connection's account may read the table.
 std::string SelectGrant(Connection& connection, const TableName& table);
 

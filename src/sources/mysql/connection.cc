@@ -131,7 +131,7 @@ Connection::Connection(const Endpoint& endpoint) : handle_(mysql_init(nullptr)) 
   SetOptions();
   if (mysql_real_connect(handle_.get(), target.host.c_str(), target.user.c_str(),
                          target.ReadPassword().c_str(), target.database.c_str(), target.port,
-                         nullptr, 0) == nullptr) {
+                         nullptr, CLIENT_FOUND_ROWS) == nullptr) {
     const Error error = Failure(mysql_errno(handle_.get()), mysql_error(handle_.get()));
     if (last_error_ == ER_DBACCESS_DENIED_ERROR) {
       throw Error(ErrorKind::kConfig, error.cause(),
@@ -199,6 +199,8 @@ std::string Connection::QueryValue(std::string_view sql) {
 
 bool Connection::HasWarnings() const { return mysql_warning_count(handle_.get()) > 0; }
 
+size_t Connection::MatchedRows() const { return mysql_affected_rows(handle_.get()); }
+
 void Connection::StartStream(uint8_t command, std::string_view arguments) {
   if (handle_->methods->db_command(handle_.get(), static_cast<enum_server_command>(command),
                                    arguments.data(), arguments.size(), 1, nullptr) != 0) {
@@ -219,6 +221,7 @@ int Connection::socket() const { return mysql_get_socket(handle_.get()); }
 
 Error Connection::Failure(uint32_t number, std::string_view message) {
   last_error_ = number;
+  last_message_ = message;
   const Remedy remedy = RemedyFor(number);
   const std::string text =
       remedy.kind == ErrorKind::kRejected ? WithoutQuotations(message) : std::string(message);

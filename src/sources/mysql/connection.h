@@ -67,6 +67,8 @@ class Connection {
   uint32_t version() const { return version_; }
   // The server's number for the failure that was last thrown.
   uint32_t last_error() const { return last_error_; }
+  // Its text, which may quote a row's values.
+  const std::string& last_message() const { return last_message_; }
 
   Result Stream(std::string_view sql);
   std::vector<TextRow> Query(std::string_view sql);
@@ -74,6 +76,7 @@ class Connection {
   std::string QueryValue(std::string_view sql);
   // Of the last statement.
   bool HasWarnings() const;
+  size_t MatchedRows() const;
 
   // Sends a command whose reply is a stream. From then on, only the two calls below are usable.
   void StartStream(uint8_t command, std::string_view arguments);
@@ -100,6 +103,7 @@ class Connection {
   Flavor flavor_ = Flavor::kMysql;
   uint32_t version_ = 0;
   uint32_t last_error_ = 0;
+  std::string last_message_;
 };
 
 // Parts of SQL text. No sql_mode or character set can make them read as anything else.

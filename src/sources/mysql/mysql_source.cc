@@ -12,6 +12,7 @@
 #include "sources/mysql/query.h"
 #include "sources/mysql/server_state.h"
 #include "sources/mysql/table_reader.h"
+#include "sources/mysql/writer.h"
 
 namespace freshet::mysql {
 namespace {
@@ -83,6 +84,8 @@ class MysqlSource final : public Source {
   std::unique_ptr<Database> Connect() override {
     return std::make_unique<MysqlDatabase>(endpoint_);
   }
+
+  std::unique_ptr<Writer> OpenWriter() override { return OpenMysqlWriter(endpoint_); }
 
   std::unique_ptr<LogReader> OpenLog(const TableList& tables,
                                      const std::string& position) override {

@@ -171,7 +171,7 @@ TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
 }
 
 void TableReader::Lookup(const TableSchema& table, const ColumnIds& columns,
-                         std::span<const Key> keys, RowSet& out) {
+                         std::span<const Key> keys, RowSet& out, std::string_view locking) {
   const Column& first = table.columns[columns.at(0)];
   const bool listed = columns.size() == 1 && DetailOf(first).real_limit == 0;
   std::vector<std::string> terms;
@@ -184,7 +184,11 @@ void TableReader::Lookup(const TableSchema& table, const ColumnIds& columns,
     const std::string condition =
         listed ? fmt::format("{} IN ({})", QuoteName(first.name), Join(some, ","))
                : Join(some, " OR ");
-    Select(table, "WHERE " + condition, SIZE_MAX, out);
+    // A scan, which a small table invites, would wait for the locks of other rows.
+    const bool forced = !locking.empty() && DetailOf(table).key_is_primary && columns == table.key;
+    Select(table,
+           fmt::format("{}WHERE {}{}", forced ? "FORCE INDEX (PRIMARY) " : "", condition, locking),
+           SIZE_MAX, out);
   });
 }
 

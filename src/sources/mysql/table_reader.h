@@ -22,7 +22,7 @@ class TableReader {
   bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
             RowSet& out);
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
-              RowSet& out);
+              RowSet& out, std::string_view locking = {});  // Such as " FOR UPDATE".
   std::vector<std::string> CollationKeys(const Column& column,
                                          std::span<const std::string_view> values);
 

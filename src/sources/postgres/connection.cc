@@ -54,11 +54,12 @@ bool PollSocket(int socket, int16_t events, milliseconds timeout) {
   return poll(&watched, 1, static_cast<int>(timeout.count())) > 0;
 }
 
-Error ErrorOf(const Result& result, std::string& state) {
+Error ErrorOf(const Result& result, std::string& state, std::string& text) {
   const char* const code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
   const char* const message = PQresultErrorField(result.get(), PG_DIAG_MESSAGE_PRIMARY);
   state = code == nullptr ? "" : code;
-  return StatementError(state, message == nullptr ? PQresultErrorMessage(result.get()) : message);
+  text = message == nullptr ? PQresultErrorMessage(result.get()) : message;
+  return StatementError(state, text);
 }
 
 }  // namespace
@@ -177,7 +178,7 @@ std::vector<Result> Connection::Finish() {
     copying_ = status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH;
     if (copying_) break;
     if (status == PGRES_FATAL_ERROR && !failure) {
-      failure = ErrorOf(result, state_);
+      failure = ErrorOf(result, state_, message_);
       if (failure->kind() == ErrorKind::kUnavailable) break;
     }
     results.push_back(std::move(result));

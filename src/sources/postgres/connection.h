@@ -39,6 +39,8 @@ class Connection {
   int socket() const { return PQsocket(handle_.get()); }
   // The SQLSTATE of the last statement, if it failed.
   const std::string& state() const { return state_; }
+  // The server's text for the last failure, which may quote a row's values.
+  const std::string& message() const { return message_; }
 
   // One statement, with text for $1, $2 and so on.
   Result Query(const std::string& sql, const std::vector<std::string>& parameters = {});
@@ -91,6 +93,7 @@ class Connection {
   std::unique_ptr<char, decltype(&PQfreemem)> copy_data_{nullptr, PQfreemem};
   std::map<std::string, std::string, std::less<>> prepared_;  // Statement to name.
   std::string state_;
+  std::string message_;
   std::optional<Clock::time_point> silent_since_;
   bool probed_ = false;  // In this silence.
   bool copying_ = false;

@@ -11,6 +11,7 @@
 #include "sources/postgres/rows.h"
 #include "sources/postgres/shared_state.h"
 #include "sources/postgres/slot.h"
+#include "sources/postgres/writer.h"
 
 namespace freshet::postgres {
 namespace {
@@ -150,6 +151,10 @@ class PostgresSource final : public Source {
 
   std::unique_ptr<Database> Connect() override {
     return std::make_unique<PostgresDatabase>(shared_);
+  }
+
+  std::unique_ptr<Writer> OpenWriter() override {
+    return OpenPostgresWriter(shared_->options.endpoint);
   }
 
   std::unique_ptr<LogReader> OpenLog(const TableList& tables,

@@ -15,24 +15,6 @@ namespace {
 constexpr size_t kFirstPageRows = 16;
 constexpr size_t kLookupKeys = 1000;
 
-const Attribute& AttributeOf(const TableSchema& table, uint32_t column) {
-  const Attribute* const attribute = DetailOf(table).root->Find(table.columns[column].name);
-  if (attribute == nullptr) throw std::logic_error("a column that the catalog did not give");
-  return *attribute;
-}
-
-// A domain over an enum has no operators until it is cast, which does not hide its index.
-std::string Operand(const Attribute& attribute) {
-  const std::string column = "t." + QuoteName(attribute.name);
-  return attribute.is_domain ? column + "::" + attribute.sql_base_type : column;
-}
-
-// Named with its schema: off the search path, citext would be compared as text.
-std::string Comparison(const Attribute& attribute, std::string_view left, std::string_view sign,
-                       std::string_view right) {
-  return fmt::format("({}) OPERATOR({}.{}) ({})", left, attribute.sql_operator_schema, sign, right);
-}
-
 // Conditions that each select one range of the key's index, and together, in order, all that
 // follows `after`. A row comparison does it in one, but takes its operators from a single schema.
 std::vector<std::string> RangesAfter(const Connection& connection, const TableSchema& table,
@@ -71,6 +53,24 @@ bool IsRefusal(const Error& error) {
 }
 
 }  // namespace
+
+const Attribute& AttributeOf(const TableSchema& table, uint32_t column) {
+  const Attribute* const attribute = DetailOf(table).root->Find(table.columns[column].name);
+  if (attribute == nullptr) throw std::logic_error("a column that the catalog did not give");
+  return *attribute;
+}
+
+// A domain over an enum has no operators until it is cast, which does not hide its index.
+std::string Operand(const Attribute& attribute) {
+  const std::string column = "t." + QuoteName(attribute.name);
+  return attribute.is_domain ? column + "::" + attribute.sql_base_type : column;
+}
+
+// Named with its schema: off the search path, citext would be compared as text.
+std::string Comparison(const Attribute& attribute, std::string_view left, std::string_view sign,
+                       std::string_view right) {
+  return fmt::format("({}) OPERATOR({}.{}) ({})", left, attribute.sql_operator_schema, sign, right);
+}
 
 bool AppendConstant(const Connection& connection, const Attribute& attribute, const Cell& cell,
                     std::string& sql) {

@@ -37,6 +37,12 @@ class RowReader {
   std::map<uint32_t, size_t> row_bytes_;
 };
 
+const Attribute& AttributeOf(const TableSchema& table, uint32_t column);
+// The column of the table `t`, and a comparison of it, in the forms that its index serves.
+std::string Operand(const Attribute& attribute);
+std::string Comparison(const Attribute& attribute, std::string_view left, std::string_view sign,
+                       std::string_view right);
+
 // Appends `cell`, a value or NULL, as a constant of the attribute's base type. False, with `sql`
 // spoilt, if its bytes cannot be written as one.
 bool AppendConstant(const Connection& connection, const Attribute& attribute, const Cell& cell,

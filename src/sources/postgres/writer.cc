@@ -1,0 +1,288 @@
+#include "sources/postgres/writer.h"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "core/text.h"
+#include "sources/postgres/connection.h"
+#include "sources/postgres/relation.h"
+#include "sources/postgres/rows.h"
+#include "sources/postgres/values.h"
+#include "sources/postgres/write_text.h"
+
+namespace freshet::postgres {
+namespace {
+
+// Triggers and defaults need the user's search path. A commit is as durable as the server's own
+// setting makes it, but never asynchronous. The timeout frees the locks of a Freshet that has hung.
+constexpr const char* kWriterSettings = R"(
+  SET search_path TO DEFAULT; SET synchronous_commit TO DEFAULT;
+  SET idle_in_transaction_session_timeout = '60s';
+  SELECT pg_catalog.set_config('synchronous_commit', 'on', false)
+  WHERE pg_catalog.current_setting('synchronous_commit') = 'off';
+  SELECT pg_catalog.quote_ident(current_user), pg_catalog.quote_ident(pg_catalog.current_schema()))";
+
+constexpr const char* kDomainBaseSql = R"(
+  WITH RECURSIVE base(oid, size, depth) AS (
+    SELECT $1::oid, -1, 0
+    UNION ALL SELECT typbasetype, greatest(size, typtypmod), depth + 1
+    FROM base JOIN pg_catalog.pg_type USING (oid) WHERE typtype = 'd')
+  SELECT pg_catalog.format_type(oid, size) FROM base ORDER BY depth DESC LIMIT 1)";
+
+// The sequences that the defaults of a table draw on, and that this user may not.
+constexpr const char* kDeniedSequencesSql = R"(
+  SELECT s.oid::regclass FROM pg_catalog.pg_attrdef a
+  JOIN pg_catalog.pg_depend d ON d.classid = 'pg_catalog.pg_attrdef'::regclass AND d.objid = a.oid
+  JOIN pg_catalog.pg_class s ON s.oid = d.refobjid
+  WHERE a.adrelid = $1::regclass AND
+    CASE WHEN s.relkind = 'S' THEN NOT pg_catalog.has_sequence_privilege(s.oid, 'USAGE, UPDATE') END)";
+
+// Rows on their way into a statement, as the table `v`. Each column is one array of text, so that
+// the server has one constant to parse and plan for, however many rows there are.
+class Values {
+ public:
+  explicit Values(const Connection& connection) : connection_(connection) {}
+
+  // Returns the SQL for the column. Its type has no length, so that it is the assignment, and not a
+  // cast, that meets a value that is too long.
+  template <typename Rows, typename RowOf>
+  std::string Add(const TableSchema& table, uint32_t id, const Rows& rows, const RowOf& row_of) {
+    std::string array = "{";
+    for (const auto& row : rows) {
+      AppendElement(table.columns[id].kind, row_of(row)[id], array);
+      array += ',';
+    }
+    array.back() = '}';
+    std::string& call = calls_.emplace_back("pg_catalog.unnest(");
+    if (!connection_.AppendLiteral(array, call)) throw Misfit(table.columns[id]);
+    call += "::pg_catalog.text[])";
+    names_.push_back(fmt::format("c{}", names_.size()));
+    return fmt::format("v.{}::{}", names_.back(), AttributeOf(table, id).sql_base_type);
+  }
+
+  // The condition that pairs each of `rows` with the rows of `t` that have its `columns`.
+  template <typename Rows, typename RowOf>
+  std::string Match(const TableSchema& table, const ColumnIds& columns, const Rows& rows,
+                    const RowOf& row_of) {
+    std::vector<std::string> matches;
+    for (const uint32_t id : columns) {
+      const Attribute& attribute = AttributeOf(table, id);
+      matches.push_back(
+          Comparison(attribute, Operand(attribute), "=", Add(table, id, rows, row_of)));
+    }
+    return Join(matches, " AND ");
+  }
+
+  std::string From() const {
+    std::vector<std::string> terms;
+    terms.reserve(calls_.size());
+    for (size_t i = 0; i < calls_.size(); ++i) terms.push_back(calls_[i] + " " + names_[i]);
+    return fmt::format("(SELECT {}) v", Join(terms, ","));
+  }
+
+ private:
+  const Connection& connection_;
+  std::vector<std::string> calls_;
+  std::vector<std::string> names_;
+};
+
+class PostgresWriter final : public Writer {
+ public:
+  explicit PostgresWriter(const Endpoint& endpoint) : connection_(endpoint) {
+    const std::vector<Result> results = connection_.Script(kWriterSettings);
+    Fields names = results.back()[0];
+    sql_user_ = names.Text();
+    sql_schema_ = names.Text();
+  }
+
+  // It goes out with the first statement.
+  void Begin(bool patient) override {
+    opening_ = patient ? "BEGIN;" : "BEGIN; SET LOCAL lock_timeout = '10ms';";
+  }
+
+  void Commit() override { End("COMMIT"); }
+  void Rollback() override { End("ROLLBACK"); }
+
+  void Lock(const TableSchema& table, const ColumnIds& columns, std::span<const Row> keys,
+            const ColumnIds& wanted, RowSet& out) override {
+    Values values(connection_);
+    const std::string match = values.Match(table, columns, keys, std::identity());
+    const Result result =
+        Run(fmt::format("SELECT {} FROM {} t, {} WHERE {} FOR NO KEY UPDATE OF t",
+                        NameList(table, wanted, "t."), NameOf(table), values.From(), match));
+    for (int number = 0; number < result.size(); ++number) {
+      Cell* const row = out.arena.Make<Cell>(table.columns.size());
+      Fields fields = result[number];
+      for (int at = 0; const uint32_t id : wanted) {
+        const std::string_view text = fields.View();
+        row[id] = PQgetisnull(result.get(), number, at++) != 0
+                      ? Cell::Null()
+                      : DecodeValue(text, table.columns[id].kind == ValueKind::kBinary, out.arena);
+      }
+      out.rows.push_back(row);
+    }
+  }
+
+  void Insert(const TableSchema& table, const ColumnIds& columns,
+              std::span<const Row> rows) override {
+    Values values(connection_);
+    std::vector<std::string> terms;
+    for (const uint32_t id : columns) {
+      RequireFit(table, id, rows, std::identity());
+      terms.push_back(values.Add(table, id, rows, std::identity()));
+    }
+    Run(fmt::format("INSERT INTO {} ({}) SELECT {} FROM {}", NameOf(table),
+                    NameList(table, columns, ""), Join(terms, ","), values.From()));
+  }
+
+  size_t Update(const TableSchema& table, const ColumnIds& columns,
+                std::span<const RowUpdate> rows) override {
+    const auto new_row = std::mem_fn(&RowUpdate::values);
+    Values values(connection_);
+    std::vector<std::string> assignments;
+    for (const uint32_t id : columns) {
+      RequireFit(table, id, rows, new_row);
+      assignments.push_back(NameList(table, {id}, "") + "=" + values.Add(table, id, rows, new_row));
+    }
+    const std::string match = values.Match(table, table.key, rows, std::mem_fn(&RowUpdate::key));
+    const Result result = Run(fmt::format("UPDATE {} t SET {} FROM {} WHERE {}", NameOf(table),
+                                          Join(assignments, ","), values.From(), match));
+    return ParseNumber<size_t>(PQcmdTuples(const_cast<PGresult*>(result.get()))).value_or(0);
+  }
+
+  void Delete(const TableSchema& table, std::span<const Row> rows) override {
+    Values values(connection_);
+    const std::string match = values.Match(table, table.key, rows, std::identity());
+    Run(fmt::format("DELETE FROM {} t USING {} WHERE {}", NameOf(table), values.From(), match));
+  }
+
+  std::vector<Error> CheckWritable(const TableSchema& table, const ColumnIds& columns,
+                                   bool deletes) override {
+    const std::string& name = NameOf(table);
+    std::vector<std::string> missing;
+    for (const std::string privilege : {"SELECT", "INSERT", "UPDATE"}) {
+      const auto granted = [&](uint32_t id) {
+        return Holds("has_column_privilege($1, $2, $3)", {name, table.columns[id].name, privilege});
+      };
+      if (!std::ranges::all_of(columns, granted)) missing.push_back(privilege);
+    }
+    if (deletes && !Holds("has_table_privilege($1, 'DELETE')", {name})) {
+      missing.emplace_back("DELETE");
+    }
+    std::vector<Error> problems;
+    if (!missing.empty())
+      problems.push_back(Denial("write " + table.name, Join(missing, ", "), name));
+    const Result sequences = connection_.Query(kDeniedSequencesSql, {name});
+    for (Fields row : sequences.rows()) {
+      problems.push_back(
+          Denial("number new rows of " + table.name, "USAGE", "SEQUENCE " + row.Text()));
+    }
+    return problems;
+  }
+
+  std::vector<Error> CheckOwn(const OwnTable& own) override {
+    if (Exists(own)) return CheckWritable(Describe(own), {0}, true);
+    if (Holds("has_schema_privilege(pg_catalog.current_schema(), 'CREATE')", {})) return {};
+    return {Denial("make the table " + own.name, "CREATE", "SCHEMA " + sql_schema_)};
+  }
+
+  TableSchema Describe(const OwnTable& own) override {
+    Relation relation{.name = own.name, .sql_name = sql_schema_ + "." + QuoteName(own.name)};
+    for (const Column& column : own.columns) {
+      std::string type = column.kind == ValueKind::kInteger ? "bigint" : "text";
+      if (column.kind == ValueKind::kBinary) type = "bytea";
+      relation.attributes.push_back({.name = column.name,
+                                     .kind = column.kind,
+                                     .sql_type = type,
+                                     .sql_base_type = type,
+                                     .sql_operator_schema = "pg_catalog"});
+    }
+    return {.name = own.name,
+            .columns = own.columns,
+            .key = {0},
+            .detail = TableDetail{.root = std::make_shared<Relation>(std::move(relation))}};
+  }
+
+  bool Exists(const OwnTable& own) override {
+    return Holds("to_regclass($1) IS NOT NULL", {NameOf(Describe(own))});
+  }
+
+  void Create(const OwnTable& own) override {
+    const TableSchema table = Describe(own);
+    std::vector<std::string> terms;
+    for (const Attribute& attribute : DetailOf(table).root->attributes) {
+      terms.push_back(fmt::format("{} {} {}", QuoteName(attribute.name), attribute.sql_type,
+                                  terms.empty() ? R"(COLLATE "C" PRIMARY KEY)" : "NOT NULL"));
+    }
+    Run(fmt::format("CREATE TABLE IF NOT EXISTS {} ({})", NameOf(table), Join(terms, ", ")));
+  }
+
+  void Drop(const OwnTable& own) override { Run("DROP TABLE IF EXISTS " + NameOf(Describe(own))); }
+
+ private:
+  static const std::string& NameOf(const TableSchema& table) {
+    return DetailOf(table).root->sql_name;
+  }
+
+  static std::string NameList(const TableSchema& table, const ColumnIds& columns,
+                              const std::string& prefix) {
+    std::vector<std::string> names;
+    for (const uint32_t id : columns) names.push_back(prefix + QuoteName(table.columns[id].name));
+    return Join(names, ",");
+  }
+
+  template <typename Rows, typename RowOf>
+  void RequireFit(const TableSchema& table, uint32_t id, const Rows& rows, const RowOf& row_of) {
+    const Precision precision(TypeUnder(AttributeOf(table, id)));
+    for (const auto& row : rows) {
+      const Cell cell = row_of(row)[id];
+      if (cell.has_value() && !precision.Keeps(cell.text())) throw Misfit(table.columns[id]);
+    }
+  }
+
+  const std::string& TypeUnder(const Attribute& attribute) {
+    if (!attribute.is_domain) return attribute.sql_type;
+    std::string& base = domain_bases_[attribute.type];
+    if (base.empty()) {
+      base = connection_.Query(kDomainBaseSql, {std::to_string(attribute.type)})[0].Text();
+    }
+    return base;
+  }
+
+  bool Holds(std::string_view call, const std::vector<std::string>& parameters) {
+    return connection_.Query(fmt::format("SELECT pg_catalog.{}", call), parameters)[0].Bool();
+  }
+
+  Error Denial(const std::string& what, std::string_view privileges, std::string_view on) const {
+    return {ErrorKind::kConfig, "the user may not " + what,
+            fmt::format("GRANT {} ON {} TO {};", privileges, on, sql_user_)};
+  }
+
+  void End(const std::string& sql) {
+    if (std::exchange(opening_, {}).empty()) Run(sql);
+  }
+
+  Result Run(const std::string& sql) {
+    try {
+      return std::move(connection_.Script(std::exchange(opening_, {}) + sql).back());
+    } catch (const Error& error) {
+      throw WriteError(connection_.state(), connection_.message(), error);
+    }
+  }
+
+  Connection connection_;
+  std::string sql_user_;
+  std::string sql_schema_;
+  std::string opening_;
+  std::map<uint32_t, std::string> domain_bases_;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> OpenPostgresWriter(const Endpoint& endpoint) {
+  return std::make_unique<PostgresWriter>(endpoint);
+}
+
+}  // namespace freshet::postgres

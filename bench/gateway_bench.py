@@ -46,12 +46,13 @@ class Speed:
 
 
 @cache
-def load_program() -> Path:
-    program = REPOSITORY / "build" / "load"
+def load_program(name: str = "load") -> Path:
+    """Builds bench/load/NAME.cc."""
+    program = REPOSITORY / "build" / name
     libraries = subprocess.check_output(
         ["pkg-config", "--cflags", "--libs", "libpq", "libmariadb"], text=True
     )
-    sources = ["bench/load/load.cc", "src/redis/resp.cc"]
+    sources = [f"bench/load/{name}.cc", "src/redis/resp.cc"]
     compiler = ["c++", "-std=c++20", "-O2", "-flto", "-Isrc", "-o", str(program)]
     subprocess.run([*compiler, *sources, *libraries.split()], cwd=REPOSITORY, check=True)
     return program

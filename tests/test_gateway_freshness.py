@@ -4,10 +4,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from gateway_support import Gateway, calls, encode, paused
 from redis import AuthenticationError, ResponseError
 
 import harness
+from gateway_support import Gateway, calls, encode, paused
 from harness import eventually
 
 one_engine = pytest.mark.engines("postgres")

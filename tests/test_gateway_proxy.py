@@ -6,9 +6,9 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from gateway_support import Gateway, calls, encode
 
 import harness
+from gateway_support import Gateway, calls, encode
 from harness import eventually
 
 pytestmark = pytest.mark.engines("postgres")

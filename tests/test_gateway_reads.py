@@ -4,10 +4,10 @@ import json
 import time
 
 import pytest
-from gateway_support import Gateway, encode
 from redis import ResponseError
 
 import harness
+from gateway_support import Gateway, encode
 from harness import eventually
 
 one_engine = pytest.mark.engines("postgres")

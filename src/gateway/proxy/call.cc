@@ -34,6 +34,8 @@ bool Call::Offer() {
 
 Session& Call::session() { return client_->session_; }
 
+bool Call::abandoned() const { return client_->input_ended_ || !client_->stream_.is_open(); }
+
 bool Call::Begin(Lane lane) {
   if (begun_) return true;
   if (!client_->Enter(lane)) return false;
@@ -80,6 +82,8 @@ void Call::Finish(std::string_view reply) {
   client_->Finish(ticket_, reply);
   block_.clear();
   if (stored_->wire.size() > kKeptCommandBytes) stored_ = {};
+  for (const Task& task : on_finished_) task();
+  on_finished_.clear();
   shard_.ReturnCall(*this);
 }
 
@@ -87,8 +91,9 @@ void Call::FinishFromAnyThread(std::string reply) {
   shard_.mailbox()->Post([this, reply = std::move(reply)] { Finish(reply); });
 }
 
-void Call::Continue() {
+void Call::Continue(Task finished) {
   assert(begun_);
+  if (finished) on_finished_.push_back(std::move(finished));
   if (!Offer()) Forward([this](std::string_view reply) { Finish(reply); });
 }
 

@@ -25,6 +25,7 @@ class Call final : public Request {
   const Command& command() const override { return *command_; }
   std::span<const StoredCommand> block() const override { return block_; }
   Session& session() override;
+  bool abandoned() const override;
   bool Begin(Lane lane) override;
   bool Permitted(const Command& command) override;
   void Authorize(const Command& command, OnReply done) override;
@@ -32,7 +33,7 @@ class Call final : public Request {
   void ForwardRead(OnReply done) override { Send(std::move(done), true); }
   void Finish(std::string_view reply) override;
   void FinishFromAnyThread(std::string reply) override;
-  void Continue() override;
+  void Continue(Task finished) override;
 
  private:
   void Send(OnReply done, bool impatient);
@@ -43,6 +44,7 @@ class Call final : public Request {
   StoredCommand stored_;
   std::vector<StoredCommand> block_;
   ReplyQueue::Ticket ticket_ = 0;
+  std::vector<Task> on_finished_;
   size_t next_handler_ = 0;
   bool begun_ = false;
 };

@@ -54,6 +54,7 @@ enum class Lane : uint8_t {
   kStrongReads,
   kWriteThrough,
   kWriteBehind,
+  kCacheAside,
   kAlone,
 };
 
@@ -68,6 +69,8 @@ class Request {
   // For EXEC, the commands since MULTI; else empty.
   virtual std::span<const StoredCommand> block() const = 0;
   virtual Session& session() = 0;
+  // Whether the client has closed its connection, or at least will send nothing more.
+  virtual bool abandoned() const = 0;
 
   // Must succeed before any call below. False if earlier commands must finish first: then do
   // nothing, and the command is offered again. True if an earlier handler has begun it.
@@ -89,8 +92,9 @@ class Request {
   // `reply` is one whole reply in the session's protocol.
   virtual void Finish(std::string_view reply) = 0;
   virtual void FinishFromAnyThread(std::string reply) = 0;
-  // Leaves the request to the handlers after this one, and then to Redis.
-  virtual void Continue() = 0;
+  // Leaves the request to the handlers after this one, and then to Redis. `finished` is called
+  // once one of them has finished it.
+  virtual void Continue(Task finished = nullptr) = 0;
 };
 
 // What a loop offers to its handlers.

@@ -15,7 +15,7 @@ namespace freshet::gateway {
 class Overlay {
  public:
   struct Layer {
-    std::string error;  // An error reply, which fails the read.
+    std::string error;  // An error reply, which fails the read unless that is eventual.
     // Gives the value with the writes in it. Null if there are none.
     std::function<ValuePtr(const ValuePtr& stored)> apply;
   };
@@ -24,6 +24,8 @@ class Overlay {
 
   // False if the key has no such writes. Asked on every read, so it must be quick.
   virtual bool MayHold(const View& view, std::string_view key) = 0;
+  // False if no gateway, here or elsewhere, can have such writes to the view's table.
+  virtual bool Queued(const View& view) = 0;
 
   // The key's writes. Its stored value is read after `done`, and is never cached with them in it.
   // `view` and `key` last until `apply` has run.

@@ -22,10 +22,13 @@ Read& Reads::New() {
   return read;
 }
 
-bool Reads::Overlaid(std::span<const Target> targets) const {
-  return overlay_ != nullptr && std::ranges::any_of(targets, [this](const Target& target) {
-           return target.view != nullptr && overlay_->MayHold(*target.view, target.key);
-         });
+bool Reads::Overlaid(std::span<const Target> targets, Consistency level) const {
+  if (overlay_ == nullptr) return false;
+  return std::ranges::any_of(targets, [&](const Target& target) {
+    if (target.view == nullptr) return false;
+    return level == Consistency::kStrong ? overlay_->Queued(*target.view)
+                                         : overlay_->MayHold(*target.view, target.key);
+  });
 }
 
 Read::Read(Reads& owner) : owner_(owner), finder_(owner.finder_) {}
@@ -43,7 +46,7 @@ void Read::Start(Request& request, const Command& command, const Answer& answer,
   targets_.assign(targets.begin(), targets.end());
   for (size_t i = 0; i < targets_.size(); ++i) targets_[i].key = command.key(i);
 
-  const bool overlaid = owner_.Overlaid(targets_);
+  const bool overlaid = owner_.Overlaid(targets_, demand.level);
   if (demand.level == Consistency::kStrong && overlaid) {
     owner_.overlay_->Flush([this](std::string_view error) {
       if (!error.empty()) {
@@ -94,7 +97,7 @@ void Read::ReadOverlay() {
   const auto arrived = [this] {
     if (--missing_ > 0) return;
     for (const Overlay::Layer& layer : layers_) {
-      if (layer.error.empty()) continue;
+      if (layer.error.empty() || demand_.level == Consistency::kEventual) continue;
       Finish(std::string(layer.error));
       return;
     }
@@ -107,7 +110,7 @@ void Read::ReadOverlay() {
     Route();
   };
   for (size_t i = 0; i < targets_.size(); ++i) {
-    if (!owner_.Overlaid({&targets_[i], 1})) continue;
+    if (!owner_.Overlaid({&targets_[i], 1}, demand_.level)) continue;
     ++missing_;
     owner_.overlay_->Read(*targets_[i].view, targets_[i].key, [this, i, arrived](auto layer) {
       layers_[i] = std::move(layer);

@@ -76,8 +76,8 @@ class Reads {
 
   Read& New();
 
-  // Whether write-behind may have writes to any of `targets`.
-  bool Overlaid(std::span<const Target> targets) const;
+  // Whether write-behind may have writes to any of `targets` that a read at `level` must see.
+  bool Overlaid(std::span<const Target> targets, Consistency level) const;
 
  private:
   friend class Read;

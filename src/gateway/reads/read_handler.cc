@@ -70,7 +70,7 @@ void ReadHandler::TakeRead(Request& request, const Answer& answer, const Freshne
   Consistency level = Consistency::kEventual;
   for (const Target& target : targets_) level = std::min(level, finder_.LevelOf(session, target));
   const Demand demand = finder_.DemandFor(level);
-  const bool overlaid = reads_.Overlaid(targets_);
+  const bool overlaid = reads_.Overlaid(targets_, level);
 
   Lane lane = Lane::kPassing;
   if (level == Consistency::kStrong) {

@@ -37,7 +37,11 @@ class ReadServices {
   Loader& loader() { return loader_; }
   Evictions& evictions() { return evictions_; }
   std::deque<QueryKey>& query_keys() { return query_keys_; }  // As Config::queries.
-  size_t near_cache_bytes_per_loop() const { return config_.near_cache_bytes / loops_; }
+  // Rows and cache-aside values each get this much.
+  size_t near_cache_bytes_per_loop() const {
+    const bool both = !config_.keys.empty() && !config_.invalidate.empty();
+    return config_.near_cache_bytes / loops_ / (both ? 2 : 1);
+  }
 
   // Makes bounded reads see all that was committed before `time`: they go to the database until a
   // barrier shows that Redis has it. For a write that is acknowledged before Mirror::Sync succeeds.

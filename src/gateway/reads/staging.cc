@@ -127,7 +127,7 @@ void Staging::Check() {
 
 void Staging::FlushOverlay() {
   const auto overlaid = [this](const Item& item) {
-    return item.use == Use::kRead && reads_.Overlaid({&item.target, 1});
+    return item.use == Use::kRead && reads_.Overlaid({&item.target, 1}, demand_.level);
   };
   if (std::ranges::none_of(items_, overlaid)) {
     AwaitFreshness();

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "redis/resp.h"
+
+// A blocking Redis client for load generators. Any failure ends the program.
+namespace load {
+
+namespace resp = freshet::resp;
+using Clock = std::chrono::steady_clock;
+using Words = std::vector<std::string>;
+
+inline constexpr const char* kHost = "127.0.0.1";
+
+inline void Require(bool condition, std::string_view what) {
+  if (condition) return;
+  std::fprintf(stderr, "load: %s\n", std::string(what).c_str());
+  std::_Exit(1);
+}
+
+inline double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+inline std::string Encode(const Words& words) {
+  std::string wire;
+  resp::AppendHead(wire, '*', static_cast<int64_t>(words.size()));
+  for (const std::string& word : words) resp::AppendBulk(wire, word);
+  return wire;
+}
+
+class Connection {
+ public:
+  explicit Connection(int port) : fd_(socket(AF_INET, SOCK_STREAM, 0)) {
+    const sockaddr_in address{AF_INET, htons(port), {inet_addr(kHost)}, {}};
+    const int on = 1;
+    setsockopt(fd_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    Require(connect(fd_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
+            "cannot connect");
+  }
+
+  int fd() const { return fd_; }
+
+  void Send(std::string_view bytes) const {
+    Require(send(fd_, bytes.data(), bytes.size(), 0) == std::ssize(bytes), "cannot send");
+  }
+
+  // Reads once, and returns how many replies that completed, and how many of them were empty.
+  std::pair<int, int> Receive() {
+    thread_local std::array<char, 1 << 16> chunk;
+    const ssize_t got = recv(fd_, chunk.data(), chunk.size(), 0);
+    Require(got > 0, "the server closed a connection");
+    in_.append(chunk.data(), static_cast<size_t>(got));
+    std::string_view rest = in_;
+    std::pair<int, int> counts;
+    for (size_t size = 0; scanner_.Scan(rest, size) == resp::Parsed::kDone; ++counts.first) {
+      Require(rest[0] != '-', rest.substr(0, size));
+      counts.second += rest.starts_with("$-") || rest.starts_with("*0") ? 1 : 0;
+      rest.remove_prefix(size);
+    }
+    in_.erase(0, in_.size() - rest.size());
+    return counts;
+  }
+
+  // False if the reply is empty.
+  bool Call(const Words& words) {
+    Send(Encode(words));
+    for (;;) {
+      if (const auto [replies, empty] = Receive(); replies > 0) return empty == 0;
+    }
+  }
+
+ private:
+  int fd_;
+  std::string in_;
+  resp::FrameScanner scanner_;
+};
+
+}  // namespace load

@@ -6,6 +6,10 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
+if(CMAKE_UNITY_BUILD)
+  # A file cannot define this for itself when an earlier one has already included zlib.h.
+  target_compile_definitions(ZLIB::ZLIB INTERFACE ZLIB_CONST=)
+endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)

@@ -83,6 +83,7 @@ int Dispatch(int argc, char** argv) {
   std::string timeout = "30s";
   std::string table;
   std::string sink;
+  std::string bypass;
   bool as_json = false;
   bool repair = false;
   bool yes = false;
@@ -104,6 +105,11 @@ int Dispatch(int argc, char** argv) {
       [&](const Config& config) { return Backfill(config, table); })
       ->add_option("TABLE", table, "A mirrored table")
       ->required();
+  add("bypass", "Send gateway reads to the database, or back to Redis",
+      [&](const Config& config) { return Bypass(config, bypass == "on"); })
+      ->add_option("STATE", bypass)
+      ->required()
+      ->check(CLI::IsMember({"on", "off"}));
   CLI::App* uninstall = add("uninstall", "Remove all that Freshet made in Redis and the database",
                             [&](const Config& config) { return Uninstall(config, yes); });
   uninstall->add_option("SINK", sink, "Only this sink")->check(CLI::IsMember({"redis"}));

@@ -26,6 +26,10 @@ void PrintWork(const Plan& plan, const Checkpoint& stored, const Survey& survey)
                KeyTemplateOf(view.entry, *view.schema), view.schema->name,
                Grouped(view.schema->estimated_rows), view.entry.on_demand ? ", on demand" : "");
   }
+  for (const View& rule : plan.rules) {
+    fmt::print("  guard   {}  (deleted when {} changes; all of them if the rule is new)\n",
+               rule.entry.key.text, rule.schema->name);
+  }
   for (size_t table = 0; table < plan.tables.size(); ++table) {
     if (plan.uses[table].parents.empty()) continue;
     fmt::print("  index   the foreign keys of {}, whose cascades the log does not show\n",

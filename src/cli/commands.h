@@ -20,6 +20,7 @@ int Wait(const Config& config, std::chrono::milliseconds timeout);
 int Status(const Config& config, bool as_json);
 int Verify(const Config& config, bool repair);
 int Backfill(const Config& config, const std::string& table);
+int Bypass(const Config& config, bool on);
 int Uninstall(const Config& config, bool confirmed);
 
 }  // namespace freshet::cli

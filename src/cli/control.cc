@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "core/text.h"
+#include "pipeline/follower.h"
 #include "sinks/redis/names.h"
 
 namespace freshet::cli {
@@ -17,6 +18,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kAnswerTimeout{2000};
 constexpr milliseconds kLongPoll{20};
+constexpr milliseconds kListenDelay{200};
 constexpr milliseconds kAskInterval{20};
 constexpr std::chrono::minutes kTicketLife{1};
 constexpr std::chrono::seconds kPatience{5};
@@ -45,7 +47,13 @@ ControlServer::ControlServer(const Config& config, Pipeline& pipeline)
                  {redis::Names(config).ControlChannel(),
                   redis::Names(config).ProcessChannel(pipeline.id())},
                  redis::Names(config).ReplyPrefix(),
-                 [this](const redis::Words& question) { return Handle(question); }) {}
+                 [this](const redis::Words& question, const redis::Responder::Reply& reply) {
+                   if (question[0] == "follow") {
+                     AnswerFollower(exchange_, question, reply);
+                   } else if (const auto answer = Handle(question)) {
+                     reply(*answer);
+                   }
+                 }) {}
 
 std::optional<redis::Words> ControlServer::Handle(const redis::Words& question) {
   if (question[0] == "leading") return redis::Words{exchange_.leading() ? "yes" : "no"};
@@ -68,7 +76,8 @@ std::optional<redis::Words> ControlServer::Handle(const redis::Words& question) 
 
 std::optional<Error> ControlServer::Refusal(const std::string& verb,
                                             const std::string& argument) const {
-  if (verb == "status" || verb == "wait" || verb == "verify") return std::nullopt;
+  if (verb == "status" || verb == "wait" || verb == "verify" || verb == "bypass")
+    return std::nullopt;
   if (verb != "backfill") {
     return Error(ErrorKind::kConfig, "the running Freshet does not know this command",
                  "use the same version for both");
@@ -112,6 +121,9 @@ std::shared_ptr<ControlServer::Ticket> ControlServer::Start(const std::string& v
                      so_far);
     };
     if (!exchange_.Verify({argument == "repair", report})) ticket->Update(false, {});
+  } else if (verb == "bypass") {
+    if (exchange_.leading()) exchange_.SetBypassed(argument == "on");
+    ticket->Update(exchange_.leading(), {});
   } else if (verb == "backfill" && !exchange_.Backfill(argument)) {
     ticket->Update(false, {});
   } else {
@@ -131,6 +143,15 @@ std::optional<Answer> ControlClient::Ask(const std::string& verb, const std::str
     asker_.reset();
     throw;
   }
+}
+
+std::optional<PipelineStatus> ControlClient::AskStatus() {
+  // A process takes a moment to listen again after Redis has restarted.
+  for (const auto deadline = Clock::now() + kListenDelay; Clock::now() < deadline;) {
+    if (const std::optional<Answer> answer = Ask("status")) return answer->status;
+    std::this_thread::sleep_for(kAskInterval);
+  }
+  return std::nullopt;
 }
 
 Error ControlClient::NotRunning() const {

@@ -42,8 +42,7 @@ class ControlClient {
   explicit ControlClient(const Config& config) : config_(config) {}
 
   // Nothing if no process answers. Throws if Redis cannot be reached.
-  std::optional<Answer> Ask(const std::string& verb, const std::string& token = "",
-                            const std::string& argument = "");
+  std::optional<PipelineStatus> AskStatus();
 
   // Asks until the work is done. `waiting` hears each other answer, or the lack of one as a
   // `stopped` status with an error, and may throw to give up. A refusal is thrown.
@@ -53,6 +52,9 @@ class ControlClient {
   Error NotRunning() const;
 
  private:
+  std::optional<Answer> Ask(const std::string& verb, const std::string& token = "",
+                            const std::string& argument = "");
+
   const Config& config_;
   std::optional<redis::Asker> asker_;
 };

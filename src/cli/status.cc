@@ -29,17 +29,18 @@ void PrintJson(const Config& config, const PipelineStatus& status) {
       status.error ? fmt::format(R"({{"cause":{},"cure":{}}})", json::Quoted(status.error->cause()),
                                  json::Quoted(status.error->cure()))
                    : "null";
-  fmt::print(R"({{"name":{},"pipelines":[{{"sink":"redis","state":{},"position":{},"lag_ms":{},)"
-             R"("retained_log_bytes":{},"changes":{},"error":{},"tables":[{}]}}]}})"
-             "\n",
-             json::Quoted(config.name), json::Quoted(status.state),
-             status.position.empty() ? "null" : json::Quoted(status.position),
-             JsonNumber(status.lag_ms), JsonNumber(status.retained_log_bytes), status.changes,
-             error, Join(tables, ","));
+  fmt::print(
+      R"({{"name":{},"bypass":{},"pipelines":[{{"sink":"redis","state":{},"position":{},"lag_ms":{},)"
+      R"("retained_log_bytes":{},"changes":{},"error":{},"tables":[{}]}}]}})"
+      "\n",
+      json::Quoted(config.name), status.bypassed, json::Quoted(status.state),
+      status.position.empty() ? "null" : json::Quoted(status.position), JsonNumber(status.lag_ms),
+      JsonNumber(status.retained_log_bytes), status.changes, error, Join(tables, ","));
 }
 
 void PrintText(const Config& config, const PipelineStatus& status) {
   fmt::print("{} -> redis: {}\n", config.name, status.state);
+  if (status.bypassed) fmt::print("gateway reads go to the database until `freshet bypass off`\n");
   if (status.error) fmt::print("error: {}\n", status.error->Describe());
   if (!status.position.empty()) {
     fmt::print("position      {}\nchanges read  {}\n", status.position, Grouped(status.changes));
@@ -64,7 +65,7 @@ int Status(const Config& config, bool as_json) {
   ControlClient client(config);
   PipelineStatus status{.state = "stopped", .error = client.NotRunning()};
   try {
-    if (const auto answer = client.Ask("status")) status = answer->status;
+    status = client.AskStatus().value_or(status);
   } catch (const Error& error) {
     status = {.state = "stalled", .error = error};
   }

@@ -39,7 +39,7 @@ uint64_t RemoveKeys(Sink& sink, redis::Connection& connection, const PatternInde
 }  // namespace
 
 int Uninstall(const Config& config, bool confirmed) {
-  if (ControlClient(config).Ask("status")) {
+  if (ControlClient(config).AskStatus()) {
     throw Error(ErrorKind::kUnavailable,
                 fmt::format("`{}` is running, and would build it all again", config.name),
                 "stop every `freshet run` with this name, and then uninstall");

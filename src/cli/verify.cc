@@ -65,7 +65,7 @@ VerifyReport RepairAlone(const Config& config, ControlClient& client) {
 int Verify(const Config& config, bool repair) {
   ControlClient client(config);
   VerifyReport report;
-  if (client.Ask("status")) {
+  if (client.AskStatus()) {
     report = VerifyLive(client, repair, [] {});
   } else if (repair) {
     report = RepairAlone(config, client);

@@ -62,7 +62,7 @@ class ConfigReader {
   size_t Choice(const Value& value, const std::vector<std::string>& words) const;
   bool Flag(const Value& value) const;
   Consistency Level(const Value& value) const;
-  std::vector<Value> Items(const Value& value);
+  std::vector<Value> Items(const Value& value, bool null_is_item = false);
   std::vector<Value> Members(const Value& value);
   std::vector<Name> Names(const Value& value);
   void Count(const Value& value);
@@ -78,6 +78,7 @@ class ConfigReader {
   Condition ReadCondition(const Value& value);
   void ReadKeyEntry(const Value& value);
   void ReadQueryEntry(const Value& value);
+  void ReadInvalidation(const Value& value);
 
   Config& config_;
   size_t values_ = 0;
@@ -120,7 +121,8 @@ void ConfigReader::Count(const Value& value) {
 }
 
 // A single value stands for a list of one.
-std::vector<Value> ConfigReader::Items(const Value& value) {
+std::vector<Value> ConfigReader::Items(const Value& value, bool null_is_item) {
+  if (value.node.IsNull() && !null_is_item) return {};
   if (!value.node.IsSequence()) return {value};
   std::vector<Value> items;
   for (const YAML::Node& item : value.node) {
@@ -243,7 +245,7 @@ void ConfigReader::ReadTableRule(const Value& value) {
 
 Condition ConfigReader::ReadCondition(const Value& value) {
   Condition condition{.column = {value.option, value.line}};
-  for (const Value& item : Items(value)) {
+  for (const Value& item : Items(value, true)) {
     const bool quoted = item.node.Tag() == "!";
     if (item.node.IsNull()) {
       condition.null = true;
@@ -311,11 +313,31 @@ void ConfigReader::ReadQueryEntry(const Value& value) {
   config_.queries.push_back(std::move(entry));
 }
 
+void ConfigReader::ReadInvalidation(const Value& value) {
+  KeyEntry rule{.on_demand = true, .style = CacheStyle::kPlain};
+  const auto style = [&](const Value& v) {
+    rule.style = static_cast<CacheStyle>(Choice(v, {"plain", "rockscache"}));
+  };
+  ReadOptions(value, {{"key", [&](const Value& v) { rule.key = {Text(v), v.line}; }},
+                      {"table", [&](const Value& v) { rule.table = NameOf(v); }},
+                      {"style", style},
+                      {"ttl", [&](const Value& v) { rule.ttl = Parsed(v, ParseDuration); }},
+                      {"consistency", [&](const Value& v) { rule.consistency = Level(v); }}});
+  if (rule.key.text.empty() || rule.table.text.empty() || rule.table.text == "*") {
+    Fail(value, "a rule needs a `key` and one `table`",
+         "write {key: \"users::{id}\", table: users}");
+  }
+  config_.invalidate.push_back(std::move(rule));
+}
+
 void ConfigReader::ReadRoot(const Value& root) {
   Config& c = config_;
   const Option publication{"publication", [&](const Value& v) { c.publication = NameOf(v).text; }};
   const auto tables = [&](const Value& v) {
     for (const Value& rule : Members(v)) ReadTableRule(rule);
+  };
+  const auto invalidate = [&](const Value& v) {
+    for (const Value& item : Items(v)) ReadInvalidation(item);
   };
   const auto keys = [&](const Value& v) {
     for (const Value& item : Items(v)) {
@@ -340,7 +362,8 @@ void ConfigReader::ReadRoot(const Value& root) {
              {"write_behind", [&](const Value& v) { ReadWriteBehind(v); }},
              {"verify", [&](const Value& v) { ReadVerify(v); }},
              {"tables", tables},
-             {"keys", keys}});
+             {"keys", keys},
+             {"invalidate", invalidate}});
   if (c.source.scheme.empty()) {
     Fail(root, "`source` is missing", "add `source: mysql://user:password@host/database`");
   }

@@ -17,6 +17,7 @@ namespace freshet {
 enum class Consistency : uint8_t { kStrong, kBounded, kEventual };
 enum class Shape : uint8_t { kHash, kJson };
 enum class WriteMode : uint8_t { kNone, kThrough, kBehind };
+enum class CacheStyle : uint8_t { kPlain, kRockscache };
 enum class NearCacheSync : uint8_t { kInvalidate, kUpdate };
 
 // A table's or a column's name, and the line that gave it.
@@ -33,6 +34,7 @@ struct Condition {
   bool null = false;
 };
 
+// An item of `keys`, or of `invalidate`.
 struct KeyEntry {
   Name key;  // The template; empty for the default.
   Name table;
@@ -46,6 +48,7 @@ struct KeyEntry {
   bool delete_row = false;
   std::optional<Consistency> consistency;
   bool adopt = false;
+  std::optional<CacheStyle> style;  // Set exactly for `invalidate`.
 };
 
 struct QueryEntry {
@@ -79,6 +82,7 @@ struct Config {
   std::vector<TableRule> tables;
   std::vector<KeyEntry> keys;
   std::vector<QueryEntry> queries;
+  std::vector<KeyEntry> invalidate;
 
   bool is_postgres() const { return source.scheme == "postgres"; }
 

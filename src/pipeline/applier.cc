@@ -41,7 +41,11 @@ std::map<std::string, uint64_t> Applier::partial() const {
 
 void Applier::Apply(Batch& batch) {
   TakeRowChanges(batch);
-  cascades_.Expand(batch.changes, net_);
+  cascades_.Expand(batch.changes, [this](const Change& change) {
+    Invalidate(change);
+    net_.Add(change);
+  });
+  invalidated_.clear();
   Recall();
   std::vector<NetRow>& rows = net_.rows();
   // A key that one row gives up may be the key that another takes.
@@ -74,6 +78,23 @@ void Applier::TakeRowChanges(Batch& batch) {
     }
   }
   batch.changes.resize(kept);
+}
+
+// Not from the net changes: an application may have cached a row under a key that it only passed
+// through.
+void Applier::Invalidate(const Change& change) {
+  for (const uint32_t id : context_.plan.uses[change.table].rules) {
+    const View& rule = context_.plan.view(id);
+    for (const Row image : {change.before, change.after}) {
+      if (image == nullptr) continue;
+      if (HasValues(image, rule.key_columns)) {
+        const auto [key, added] = invalidated_.insert(rule.KeyFor(image));
+        if (added) context_.stage.Invalidate(rule, *key);
+      } else if (HasHole(image, rule.key_columns)) {
+        ledger_.Rebuild(rule);
+      }
+    }
+  }
 }
 
 void Applier::Recall() {

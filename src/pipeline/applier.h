@@ -29,6 +29,7 @@ class Applier {
 
  private:
   void TakeRowChanges(Batch& batch);
+  void Invalidate(const Change& change);
   void Recall();
   void RecallFrom(const View& view, const std::vector<uint32_t>& numbers);
   void RemoveOldKeys(const NetRow& row, bool unmoved);
@@ -43,6 +44,7 @@ class Applier {
   std::map<uint32_t, uint64_t> to_skip_;
   std::map<uint32_t, uint64_t> unfinished_;
   std::vector<const View*> changed_views_;
+  absl::flat_hash_set<std::string> invalidated_;
   std::string key_;
 };
 

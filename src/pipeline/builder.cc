@@ -23,9 +23,9 @@ void Builder::Retire(const std::vector<std::string>& patterns,
   retiring_ = true;
 }
 
-void Builder::StartPass() {
+bool Builder::StartPass() {
   const std::vector<uint32_t> tables = ledger_.Startable();
-  if (tables.empty()) return;
+  if (tables.empty()) return false;
   Pass& pass = passes_.emplace_back(context_);
   for (const uint32_t table : tables) {
     const BuildOrder& order = ledger_.Start(table);
@@ -33,8 +33,9 @@ void Builder::StartPass() {
     if (order.links && order.cursor.empty()) cascades_.links().Reset(table);
     bool copies = order.links;
     for (const uint32_t id : order.views) {
-      const View& view = context_.plan.views[id];
+      const View& view = context_.plan.view(id);
       copies |= !view.entry.on_demand;
+      if (view.is_rule()) context_.stage.Write().VoidAllLeases();
       if (order.sweep && view.entry.on_demand) pass.sweep.Doom(view.pattern);
       if (order.sweep && !view.entry.on_demand) pass.sweep.Cover(view);
     }
@@ -44,11 +45,12 @@ void Builder::StartPass() {
       EndCopy(pass, table);
     }
   }
+  return true;
 }
 
 bool Builder::Begin() {
   if (reading_) return false;
-  if (passes_.size() < kMostPasses) StartPass();
+  const bool started = passes_.size() < kMostPasses && StartPass();
   if (passes_.empty()) return false;
   // The turn passes on even if the read throws, so that a locked table holds up only its own pass.
   passes_.splice(passes_.begin(), passes_, std::prev(passes_.end()));
@@ -60,8 +62,10 @@ bool Builder::Begin() {
   }
   if (pass.walk) {
     pass.walk->Read();
-  } else {
+  } else if (context_.stage.writes() == 0) {  // A scan does not see writes that are being held.
     pass.sweep.Read();
+  } else {
+    return started;
   }
   reading_ = true;
   return true;
@@ -100,7 +104,7 @@ void Builder::CopyChunk(Pass& pass, RowWalk& walk) {
     return true;
   });
   for (const uint32_t id : order.views) {
-    const View& view = context_.plan.views[id];
+    const View& view = context_.plan.view(id);
     if (view.entry.on_demand) continue;
     if (order.sweep) pass.sweep.Expect(view, walk.rows());
     for (const Row row : rows) {

@@ -50,7 +50,7 @@ class Builder final : public Job {
     std::vector<std::string> retired;
   };
 
-  void StartPass();
+  bool StartPass();
   void CopyChunk(Pass& pass, RowWalk& walk);
   void EndCopy(Pass& pass, uint32_t table);
   void EndPass(const Pass& pass);

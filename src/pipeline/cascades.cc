@@ -26,20 +26,20 @@ Action ActionOf(const Link& link, const Change& change) {
 
 }  // namespace
 
-void Cascades::Expand(std::span<const Change> changes, Net& net) {
+void Cascades::Expand(std::span<const Change> changes, const Consumer& consume) {
   Prefetch(changes);
   std::vector<Change> level;
   for (const Change& change : changes) {
     const TableUse& use = context_.plan.uses[change.table];
     if (!use.parents.empty()) Relink(change);
-    net.Add(change);
+    consume(change);
     if (use.children.empty()) continue;
 
-    Fire(change, net, level);
+    Fire(change, consume, level);
     for (int depth = 0; !level.empty() && depth < kMostCascadeDepth; ++depth) {
       const std::vector<Change> causes = std::exchange(level, {});
       Prefetch(causes);
-      for (const Change& cause : causes) Fire(cause, net, level);
+      for (const Change& cause : causes) Fire(cause, consume, level);
     }
     if (!std::exchange(level, {}).empty()) ledger_.RebuildDescendants(change.table, true);
   }
@@ -99,7 +99,7 @@ void Cascades::Relink(const Change& change) {
   if (!HasHole(change.after, columns)) links_.Set(table, change.after, true);
 }
 
-void Cascades::Fire(const Change& change, Net& net, std::vector<Change>& effects) {
+void Cascades::Fire(const Change& change, const Consumer& consume, std::vector<Change>& effects) {
   for (const Link& link : context_.plan.uses[change.table].children) {
     const Action action = ActionOf(link, change);
     if (action == Action::kNone) continue;
@@ -127,7 +127,7 @@ void Cascades::Fire(const Change& change, Net& net, std::vector<Change>& effects
     for (Cell* child : *children) {
       const Change& effect = effects.emplace_back(Effect(link, action, change, child));
       Relink(effect);
-      net.Add(effect);
+      consume(effect);
     }
   }
 }

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "pipeline/context.h"
 #include "pipeline/ledger.h"
 #include "pipeline/link_store.h"
-#include "pipeline/net.h"
 #include "pipeline/stale_rows.h"
 
 namespace freshet {
@@ -19,8 +19,10 @@ class Cascades {
   Cascades(Context& context, Ledger& ledger, StaleRows& stale)
       : context_(context), ledger_(ledger), stale_(stale), links_(context) {}
 
-  // Adds `changes` to `net`, each followed by what it sets off. Flush links() after using `net`.
-  void Expand(std::span<const Change> changes, Net& net);
+  using Consumer = std::function<void(const Change&)>;
+
+  // Passes on `changes`, each followed by what it sets off. Those last until links().Flush().
+  void Expand(std::span<const Change> changes, const Consumer& consume);
 
   // Links rows that were read from the database, and are known to have no other links.
   void AddRows(uint32_t table, std::span<const Row> rows);
@@ -36,7 +38,7 @@ class Cascades {
   void Prefetch(std::span<const Change> changes);
   bool NeedsRecord(const Change& change) const;
   void Relink(const Change& change);
-  void Fire(const Change& change, Net& net, std::vector<Change>& effects);
+  void Fire(const Change& change, const Consumer& consume, std::vector<Change>& effects);
   Change Effect(const Link& link, Cascade::Action action, const Change& cause, Cell* child);
 
   Context& context_;

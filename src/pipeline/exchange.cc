@@ -45,7 +45,7 @@ void Exchange::Offer(Fill fill) {
 // Kept while no pipeline runs: nothing else would bring these keys back.
 void Exchange::Reload(std::vector<std::string> keys) {
   const std::scoped_lock lock(mutex_);
-  if (requests_.reloads.size() > kMostWaitingReloads) return;
+  if (keys.empty() || requests_.reloads.size() > kMostWaitingReloads) return;
   std::ranges::move(keys, std::back_inserter(requests_.reloads));
   if (open_ && !asked_.exchange(true)) waker_.Raise();
 }
@@ -94,8 +94,7 @@ void Exchange::Close(std::shared_ptr<const Plan> plan) {
     waiting = std::exchange(requests_, {});
     requests_.reloads = std::move(waiting.reloads);
   }
-  const size_t views = plan->views.size();
-  Publish({std::move(plan), std::make_shared<std::vector<uint64_t>>(views, Freshness::kNotReady)});
+  PublishNotReady(std::move(plan));
   for (const SyncRequest& sync : waiting.syncs) sync.done(false);
   for (const VerifyRequest& verify : waiting.verifies) {
     verify.report(VerifyRequest::Event::kAbandoned, {});
@@ -103,9 +102,23 @@ void Exchange::Close(std::shared_ptr<const Plan> plan) {
 }
 
 void Exchange::Publish(Freshness freshness) {
-  auto published = std::make_shared<const Freshness>(std::move(freshness));
   const std::scoped_lock lock(mutex_);
-  freshness_.swap(published);
+  PublishLocked(std::move(freshness));
+}
+
+void Exchange::PublishNotReady(std::shared_ptr<const Plan> plan) {
+  const size_t size = plan->size();
+  Publish({std::move(plan), std::make_shared<std::vector<uint64_t>>(size, Freshness::kNotReady)});
+}
+
+void Exchange::SetBypassed(bool bypassed) {
+  const std::scoped_lock lock(mutex_);
+  if (bypassed_.exchange(bypassed) != bypassed) PublishLocked(*freshness_);
+}
+
+void Exchange::PublishLocked(Freshness freshness) {
+  freshness.bypassed = bypassed_;
+  freshness_ = std::make_shared<const Freshness>(std::move(freshness));
   generation_.fetch_add(1, std::memory_order_release);
 }
 
@@ -136,12 +149,13 @@ PipelineStatus Exchange::status() const {
   const std::scoped_lock lock(mutex_);
   PipelineStatus status = status_;
   status.changes = changes_;
+  status.bypassed = bypassed_;
   for (TableStatus& table : status.tables) {
     const auto found = rebuilds_.find(table.table);
     table.rebuilds = found == rebuilds_.end() ? 0 : found->second;
   }
   const auto silence = std::chrono::floor<std::chrono::milliseconds>(Clock::now() - reported_at_);
-  if (!open_ || silence < kStallAfter) return status;
+  if (!open_ || !leading_ || silence < kStallAfter) return status;
   status.state = "stalled";
   status.lag_ms = status.lag_ms.value_or(0) + static_cast<uint64_t>(silence.count());
   const int64_t seconds = silence.count() / 1000;

@@ -61,6 +61,9 @@ class Exchange final : public Mirror {
   // Says `stalled` if the pipeline's thread has not been heard from, whatever it said last.
   PipelineStatus status() const;
 
+  void SetBypassed(bool bypassed);
+  bool bypassed() const { return bypassed_; }
+
   void Stop();
   bool stopping() const { return stopping_; }
   const Waker& waker() const { return waker_; }
@@ -74,6 +77,7 @@ class Exchange final : public Mirror {
   Requests Take();
 
   void Publish(Freshness freshness);
+  void PublishNotReady(std::shared_ptr<const Plan> plan);
   void Report(PipelineStatus status);
   void ReportState(std::string state, std::optional<Error> error);
   void CountRebuild(const std::string& table);
@@ -88,6 +92,7 @@ class Exchange final : public Mirror {
  private:
   template <typename Add>
   bool Ask(Add add);
+  void PublishLocked(Freshness freshness);
 
   mutable std::mutex mutex_;
   bool open_ = false;
@@ -103,6 +108,7 @@ class Exchange final : public Mirror {
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> leading_ = false;
   std::atomic<bool> gated_ = false;
+  std::atomic<bool> bypassed_ = false;
   std::atomic<uint64_t> generation_ = 0;
   std::atomic<uint64_t> committed_ = 0;
   std::atomic<uint64_t> changes_ = 0;

@@ -4,16 +4,46 @@
 #include <utility>
 
 namespace freshet {
+namespace {
+
+std::string ProgressName(const View& view) {
+  return view.is_rule() ? view.schema->name + " " + view.pattern.text() : view.pattern.text();
+}
+
+}  // namespace
 
 Ledger::Ledger(const Plan& plan, Stage& stage, const Checkpoint& stored,
                const std::set<std::string>& occupied)
     : plan_(plan),
       stage_(stage),
       tables_(plan.tables.size()),
-      ready_from_(plan.views.size(), UINT64_MAX) {
+      ready_from_(plan.size(), UINT64_MAX) {
   for (const auto& [name, progress] : stored.views) saved_[{ProgressOf::kView, name}] = progress;
   for (const auto& [name, progress] : stored.links) saved_[{ProgressOf::kLinks, name}] = progress;
   for (uint32_t table = 0; table < tables_.size(); ++table) Resume(table, stored, occupied);
+  Forget(stored);
+}
+
+// Drops the links and rules that the plan no longer has. Views have keys to remove first.
+void Ledger::Forget(const Checkpoint& stored) {
+  auto links = stored.links;
+  for (size_t table = 0; table < tables_.size(); ++table) {
+    if (!plan_.uses[table].parents.empty()) links.erase(plan_.tables[table]->name);
+  }
+  for (const auto& [table, progress] : links) {
+    stage_.Write().ResetLinks(table, false);
+    stage_.Write().SetProgress(ProgressOf::kLinks, table, nullptr);
+  }
+  auto rules = stored.rules;
+  for (const View& rule : plan_.rules) rules.erase(ProgressName(rule));
+  for (const auto& [name, progress] : rules)
+    stage_.Write().SetProgress(ProgressOf::kRule, name, nullptr);
+}
+
+std::vector<uint32_t> Ledger::ViewsAndRules(uint32_t table) const {
+  std::vector<uint32_t> ids = plan_.uses[table].views;
+  ids.insert(ids.end(), plan_.uses[table].rules.begin(), plan_.uses[table].rules.end());
+  return ids;
 }
 
 void Ledger::Resume(uint32_t table, const Checkpoint& stored,
@@ -37,10 +67,11 @@ void Ledger::Resume(uint32_t table, const Checkpoint& stored,
   const TableUse& use = plan_.uses[table];
   order.links =
       !use.parents.empty() && owed(stored.links, plan_.tables[table]->name, use.link_definition);
-  for (const uint32_t id : use.views) {
-    const View& view = plan_.views[id];
-    if (owed(stored.views, view.pattern.text(), view.definition)) {
+  for (const uint32_t id : ViewsAndRules(table)) {
+    const View& view = plan_.view(id);
+    if (owed(view.is_rule() ? stored.rules : stored.views, ProgressName(view), view.definition)) {
       order.views.insert(id);
+      order.sweep |= view.is_rule();  // Nothing has kept its keys true so far.
     } else if (order.links) {
       // Until the links are whole, cascades miss rows that this view holds.
       order.views.insert(id);
@@ -55,11 +86,17 @@ void Ledger::Resume(uint32_t table, const Checkpoint& stored,
 void Ledger::Rebuild(uint32_t table, bool links) {
   const TableUse& use = plan_.uses[table];
   BuildOrder& order = tables_[table].wanted;
-  order.views.insert(use.views.begin(), use.views.end());
+  for (const uint32_t id : ViewsAndRules(table)) order.views.insert(id);
   order.links |= links && !use.parents.empty();
   order.sweep = true;
   order.cursor.clear();
   Place(table);
+}
+
+void Ledger::Rebuild(const View& rule) {
+  tables_[rule.table].wanted.views.insert(rule.id);
+  tables_[rule.table].wanted.sweep = true;
+  Place(rule.table);
 }
 
 void Ledger::RebuildDescendants(uint32_t table, bool links) {
@@ -119,9 +156,9 @@ void Ledger::Finish(uint32_t table) {
 
 void Ledger::Changed(uint32_t table) {
   const Table& state = tables_[table];
-  for (const uint32_t id : plan_.uses[table].views) {
+  for (const uint32_t id : ViewsAndRules(table)) {
     const bool ready = !state.wanted.views.contains(id) && !state.running.views.contains(id);
-    if (ready == Ready(plan_.views[id])) continue;
+    if (ready == Ready(plan_.view(id))) continue;
     ready_from_[id] = ready ? stage_.next() : UINT64_MAX;
     stage_.Write();  // So that there is such a commit.
     ++revision_;
@@ -139,9 +176,9 @@ void Ledger::Save() {
       return Progress{definition, false, order.sweep, order.cursor};
     };
     const TableUse& use = plan_.uses[table];
-    for (const uint32_t id : use.views) {
-      const View& view = plan_.views[id];
-      SaveOne(ProgressOf::kView, view.pattern.text(),
+    for (const uint32_t id : ViewsAndRules(table)) {
+      const View& view = plan_.view(id);
+      SaveOne(view.is_rule() ? ProgressOf::kRule : ProgressOf::kView, ProgressName(view),
               progress(view.definition, state.wanted.views.contains(id),
                        state.running.views.contains(id)));
     }

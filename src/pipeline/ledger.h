@@ -15,7 +15,7 @@ namespace freshet {
 
 // What is to be built of one table.
 struct BuildOrder {
-  std::set<uint32_t> views;
+  std::set<uint32_t> views;  // Rules too.
   bool links = false;
   bool sweep = false;   // The sink may hold keys that no row accounts for.
   Key cursor;           // Rows up to here are done.
@@ -33,6 +33,7 @@ class Ledger {
 
   // Orders all of a table. Without `links`, its links are still trusted.
   void Rebuild(uint32_t table, bool links = true);
+  void Rebuild(const View& rule);
   // Orders the tables that cascades from `table` can reach.
   void RebuildDescendants(uint32_t table, bool links);
 
@@ -73,8 +74,10 @@ class Ledger {
   };
 
   void Resume(uint32_t table, const Checkpoint& stored, const std::set<std::string>& occupied);
+  void Forget(const Checkpoint& stored);
   void Place(uint32_t table);
   void Changed(uint32_t table);
+  std::vector<uint32_t> ViewsAndRules(uint32_t table) const;
   void SaveOne(ProgressOf kind, const std::string& name, Progress progress);
 
   const Plan& plan_;

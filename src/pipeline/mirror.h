@@ -15,7 +15,7 @@
 
 // The gateway's view of the pipeline, which is the only writer of mapped keys.
 //
-// The pipeline numbers its commits to Redis, upwards for the life of the process, and each commit
+// The pipeline numbers its commits to Redis, upwards for the life of a Plan, and each commit
 // stores its Stamp in the field `stamp` of the hash `<Config::OwnPrefix()>checkpoint`. What was
 // read of a key is good "as of sequence S":
 //   - from Redis, where S is in the stamp read in the same round trip, if Vouches(stamp);
@@ -29,12 +29,13 @@ struct Freshness {
   static constexpr uint64_t kNotReady = UINT64_MAX;
 
   std::shared_ptr<const Plan> plan;  // Never null.
-  // For each view of `plan`, the commit from which its keys are right, or kNotReady while they are
-  // being rebuilt, and while this process has no running pipeline.
+  // For each view and rule of `plan`, the commit from which its keys are right, or kNotReady while
+  // they are being rebuilt, and while this process has no running pipeline.
   std::shared_ptr<const std::vector<uint64_t>> ready_from;
   // Commit `stamp` holds all that the database committed before `as_of`.
   Stamp stamp;
   std::chrono::steady_clock::time_point as_of;
+  bool bypassed = false;  // `freshet bypass on`: reads of every level go to the database.
 
   bool Ready(const View& view) const { return (*ready_from)[view.id] != kNotReady; }
 

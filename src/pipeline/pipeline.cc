@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "pipeline/follower.h"
 #include "pipeline/session.h"
 
 namespace freshet {
@@ -15,7 +16,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kShortestRetry{5};
 constexpr milliseconds kLongestRetry{500};
 constexpr milliseconds kSteadyAfter{1000};
-constexpr milliseconds kStandbyPlanInterval{2000};
+constexpr milliseconds kLeaderPatience{2000};
 
 uint64_t RandomId() { return Hash(RandomToken()); }
 
@@ -93,7 +94,8 @@ bool Pipeline::Recover(const Error& error) {
 void Pipeline::RunSession() {
   Footing footing{.sink = open_sink_()};
   footing.stored = footing.sink->Load().value_or(Checkpoint());
-  if (MustStandBy(*footing.sink, footing.stored)) return;
+  if (!started_) LearnDormantKeys(footing.stored);
+  if (StandBy(*footing.sink, footing.stored)) return;
   Prepare(footing);
 
   const std::vector<std::string> patterns = PatternsOf(config_, *footing.plan);
@@ -110,25 +112,39 @@ void Pipeline::RunSession() {
   }
 }
 
-bool Pipeline::MustStandBy(Sink& sink, const Checkpoint& stored) {
+// Returns false at once if no other process leads.
+bool Pipeline::StandBy(Sink& sink, const Checkpoint& stored) {
   const uint64_t leader = stored.stamp.leader;
   if (leader == 0 || leader == id_) return false;
   exchange_.SetLeading(false);
-  if (!sink.LeaderAlive(leader)) return false;
+  exchange_.SetBypassed(stored.bypassed);
+  if (sink.AskLeader(leader, {"leading"}, kLeaderPatience) != std::vector<std::string>{"yes"}) {
+    return false;
+  }
   log_lost_ = false;
   if (exchange_.status().state != "standby") {
     log::Info("standing by: another process named {} leads", config_.name);
   }
-  if (Clock::now() >= next_standby_plan_) {
-    // The gateway needs to know the keys, to answer for them from the database.
+  const auto read_plan = [this] {
     auto plan = std::make_shared<Plan>(MakePlan(config_, source_.Connect()->ReadCatalog()));
     if (!started_ && !plan->problems.empty()) throw Combine(plan->problems);
-    if (plan->Signature() != exchange_.freshness()->plan->Signature()) exchange_.Close(plan);
-    next_standby_plan_ = Clock::now() + kStandbyPlanInterval;
     started_ = true;
-  }
+    return plan;
+  };
+  if (!started_) exchange_.Close(read_plan());
   exchange_.Report({.state = "standby"});
+  last_failure_.clear();
+  Follower(config_, exchange_, sink, leader, read_plan).Run();
   return true;
+}
+
+// Until the catalog has been read, only the checkpoint can say which keys `table: "*"` stands for.
+void Pipeline::LearnDormantKeys(const Checkpoint& stored) {
+  auto plan = std::make_shared<Plan>(MakeDormantPlan(config_));
+  for (const auto& [pattern, progress] : stored.views) {
+    if (!progress.definition.empty()) plan->dormant.Add(KeyPattern::FromText(pattern));
+  }
+  exchange_.Close(std::move(plan));
 }
 
 // Checks everything, claims the sink, and opens the log.
@@ -151,6 +167,8 @@ void Pipeline::Prepare(Footing& footing) {
     stored.partial.clear();
   }
   exchange_.SetLeading(true);
+  // Versions may have been learnt from another leader, and be above our own sequence.
+  exchange_.mutable_versions().SetAll(exchange_.committed());
   footing.stamp = {id_, RandomId(), ++exchange_.committed()};
   sink.Commit(footing.stamp, stored.position, stored.partial);
   sink.Drain();
@@ -175,7 +193,7 @@ void Pipeline::Announce(const Plan& plan) {
   for (const auto& [table, error] : plan.missing) {
     notices.insert(fmt::format("table {} is gone, so its keys go too until it comes back", table));
   }
-  if (config_.keys.empty() && config_.queries.empty()) {
+  if (config_.keys.empty() && config_.queries.empty() && config_.invalidate.empty()) {
     notices.insert("nothing is mirrored: the config has no `keys`");
   }
   for (const std::string& notice : notices) {

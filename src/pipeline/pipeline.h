@@ -43,7 +43,8 @@ class Pipeline {
  private:
   void Run();
   void RunSession();
-  bool MustStandBy(Sink& sink, const Checkpoint& stored);
+  bool StandBy(Sink& sink, const Checkpoint& stored);
+  void LearnDormantKeys(const Checkpoint& stored);
   void Prepare(Footing& footing);
   void Announce(const Plan& plan);
   bool Recover(const Error& error);
@@ -60,7 +61,6 @@ class Pipeline {
   std::set<std::string> owned_;  // Patterns, remembered in case the sink loses the checkpoint.
   std::set<std::string> announced_;
   std::string last_failure_;
-  Clock::time_point next_standby_plan_;
   std::thread thread_;
 };
 

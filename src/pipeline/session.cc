@@ -71,6 +71,7 @@ void Session::Run() {
       } else {
         stage_.Drain();
       }
+      if (Building() != reported_building_) Report();  // Before `wait` is answered.
       barriers_.Advance(*position_);
       busy |= barriers_.wants_commit();
       Tick();
@@ -96,19 +97,15 @@ void Session::Settle() {
     stage_.Write().SetProgress(ProgressOf::kView, pattern, &retired);
   }
   builder_.Retire(footing_.survey.retired, query_keys);
-
-  std::map<std::string, Progress> unused = footing_.stored.links;
-  for (size_t table = 0; table < plan_.tables.size(); ++table) {
-    if (!plan_.uses[table].parents.empty()) unused.erase(plan_.tables[table]->name);
-  }
-  for (const auto& [table, progress] : unused) {
-    stage_.Write().ResetLinks(table, false);
-    stage_.Write().SetProgress(ProgressOf::kLinks, table, nullptr);
-  }
+  if (footing_.stored.rules.empty()) stage_.Write().VoidAllLeases();  // So that the field exists.
   Commit();
 }
 
 void Session::TakeRequests() {
+  if (const bool bypassed = exchange_.bypassed(); bypassed != footing_.stored.bypassed) {
+    stage_.Write().SetBypassed(bypassed);
+    footing_.stored.bypassed = bypassed;
+  }
   Requests requests = exchange_.Take();
   barriers_.Ask(std::move(requests.syncs));
   for (VerifyRequest& verify : requests.verifies) verifies_.Add(std::move(verify));
@@ -217,7 +214,7 @@ void Session::Commit() {
 }
 
 void Session::CheckCatalog() {
-  if (MakePlan(config_, context_.database.ReadCatalog()).Signature() == plan_.Signature()) return;
+  if (MakePlan(config_, context_.database.ReadCatalog()).signature == plan_.signature) return;
   Commit();
   stage_.Drain();
   throw Error(ErrorKind::kSchemaChanged, "the schema has changed", "none is needed");
@@ -265,10 +262,14 @@ void Session::ScheduleVerify() {
                  }});
 }
 
+bool Session::Building() const {
+  return builder_.retiring() || !ledger_.Finished(ledger_.last_order());
+}
+
 void Session::Report() {
   next_report_ = Clock::now() + kReportInterval;
-  const bool building = builder_.retiring() || !ledger_.Finished(ledger_.last_order());
-  PipelineStatus status{.state = building ? "backfilling" : "streaming",
+  reported_building_ = Building();
+  PipelineStatus status{.state = reported_building_ ? "backfilling" : "streaming",
                         .position = position_->Describe(),
                         .retained_log_bytes = retained_log_bytes_};
   if (const auto lag = barriers_.lag()) status.lag_ms = lag->count();

@@ -60,6 +60,7 @@ class Session {
   void Tick();
   void CheckSink();
   void ScheduleVerify();
+  bool Building() const;
   void Report();
 
   const Config& config_;
@@ -95,6 +96,7 @@ class Session {
   Clock::time_point next_sink_check_;
   Clock::time_point next_verify_;
   bool barrier_due_ = true;
+  bool reported_building_ = false;
 };
 
 }  // namespace freshet

@@ -14,6 +14,11 @@ void Stage::Remove(std::string_view key) {
   Write().Remove(key);
 }
 
+void Stage::Invalidate(const View& rule, std::string_view key) {
+  Touch(key);
+  Write().Invalidate(rule, key);
+}
+
 void Stage::Touch(std::string_view key) {
   versions_.Set(KeyVersions::SlotOf(key), next());
   windows_.Note(Window::kKeys, key, Window::Fate::kWritten);

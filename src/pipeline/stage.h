@@ -26,6 +26,7 @@ class Stage {
   // Stores `row`, which `view` must hold. An `on_demand` key is only kept up, never made.
   void Put(const View& view, Row row);
   void Remove(std::string_view key);
+  void Invalidate(const View& rule, std::string_view key);
   // The key's row has changed, and will be written later.
   void Touch(std::string_view key);
   // Stores a row that has not changed, so that its key keeps its version.

@@ -26,6 +26,7 @@ struct PipelineStatus {
   uint64_t changes = 0;  // Read from the log by this process.
   std::optional<Error> error;
   std::vector<TableStatus> tables;
+  bool bypassed = false;
 
   bool healthy() const { return state != "stalled" && state != "stopped" && state != "starting"; }
 };

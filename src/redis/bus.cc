@@ -1,5 +1,7 @@
 #include "redis/bus.h"
 
+#include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "core/text.h"
@@ -9,8 +11,10 @@ namespace freshet::redis {
 namespace {
 
 using std::chrono::milliseconds;
+using std::chrono::steady_clock;
 
-constexpr milliseconds kReconnectDelay{100};
+constexpr milliseconds kReconnectDelay{50};
+constexpr milliseconds kListenerCheckInterval{100};
 constexpr milliseconds kPingInterval{2000};
 
 // The words of a published message; none for any other reply on a subscribed connection.
@@ -39,12 +43,19 @@ Words DecodeWords(std::string_view bytes) {
   return words;
 }
 
+struct Responder::Outbox {
+  std::mutex mutex;
+  std::vector<std::pair<std::string, Words>> answers;  // Each with its channel.
+  Waker waker;
+};
+
 Responder::Responder(Endpoint endpoint, std::vector<std::string> channels, std::string reply_prefix,
                      Handler handler)
     : endpoint_(std::move(endpoint)),
       channels_(std::move(channels)),
       reply_prefix_(std::move(reply_prefix)),
       handler_(std::move(handler)),
+      outbox_(std::make_shared<Outbox>()),
       thread_([this] {
         do {
           try {
@@ -56,6 +67,7 @@ Responder::Responder(Endpoint endpoint, std::vector<std::string> channels, std::
 
 Responder::~Responder() {
   stop_.Raise();
+  outbox_->waker.Raise();
   thread_.join();
 }
 
@@ -63,24 +75,36 @@ void Responder::Serve() {
   Connection subscriber(endpoint_);
   Connection publisher(endpoint_);
   for (const std::string& channel : channels_) subscriber.Call({"SUBSCRIBE", channel});
-  bool pinged = false;
-  while (!stop_.Wait(milliseconds(0))) {
-    const auto reply = subscriber.TryReceive(kPingInterval, stop_);
-    if (!reply) {
-      if (std::exchange(pinged, true)) return;  // Half open.
-      if (stop_.Wait(milliseconds(0))) return;
-      subscriber.Send({"PING"});
-      publisher.Call({"PING"});
-      continue;
+  auto heard_at = steady_clock::now();
+  for (auto ping_at = heard_at + kPingInterval; !stop_.Wait(milliseconds(0));) {
+    if (const auto reply = subscriber.TryReceive(kPingInterval, outbox_->waker)) {
+      heard_at = steady_clock::now();
+      Dispatch(MessageIn(*reply));
     }
-    pinged = false;
-    const Words message = MessageIn(*reply);
-    if (message.size() < 3 || !message[0].starts_with(reply_prefix_)) continue;
-    if (auto answer = handler_({message.begin() + 2, message.end()})) {
-      answer->insert(answer->begin(), message[1]);
-      publisher.Call({"PUBLISH", message[0], EncodeWords(*answer)});
+    std::unique_lock lock(outbox_->mutex);
+    const auto answers = std::exchange(outbox_->answers, {});
+    if (!answers.empty()) outbox_->waker.Lower();
+    lock.unlock();
+    for (const auto& [channel, answer] : answers) {
+      publisher.Call({"PUBLISH", channel, EncodeWords(answer)});
     }
+    if (steady_clock::now() < ping_at) continue;
+    if (heard_at < ping_at - kPingInterval) return;  // Half open: the last ping had no answer.
+    ping_at = steady_clock::now() + kPingInterval;
+    subscriber.Send({"PING"});
+    publisher.Call({"PING"});
   }
+}
+
+void Responder::Dispatch(const Words& message) {
+  if (message.size() < 3 || !message[0].starts_with(reply_prefix_)) return;
+  handler_({message.begin() + 2, message.end()},
+           [outbox = outbox_, channel = message[0], number = message[1]](Words answer) {
+             answer.insert(answer.begin(), number);
+             const std::scoped_lock lock(outbox->mutex);
+             outbox->answers.emplace_back(channel, std::move(answer));
+             outbox->waker.Raise();
+           });
 }
 
 Asker::Asker(const Endpoint& endpoint, const std::string& reply_prefix)
@@ -89,19 +113,22 @@ Asker::Asker(const Endpoint& endpoint, const std::string& reply_prefix)
 }
 
 std::optional<Words> Asker::Ask(const std::string& channel, Words question, milliseconds timeout) {
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  const auto deadline = steady_clock::now() + timeout;
   const std::string number = std::to_string(++asked_);
   question.insert(question.begin(), {reply_channel_, number});
   if (publisher_.Call({"PUBLISH", channel, EncodeWords(question)}).Next().number == 0) {
     return std::nullopt;
   }
-  for (;;) {
-    const auto left = std::chrono::ceil<milliseconds>(deadline - std::chrono::steady_clock::now());
-    const auto reply = subscriber_.TryReceive(std::max(left, milliseconds(0)), never_);
-    if (!reply) return std::nullopt;
-    const Words answer = MessageIn(*reply);
-    if (!answer.empty() && answer[0] == number) return Words(answer.begin() + 1, answer.end());
+  for (auto now = steady_clock::now(); now < deadline; now = steady_clock::now()) {
+    const milliseconds left = std::chrono::ceil<milliseconds>(deadline - now);
+    if (const auto reply = subscriber_.TryReceive(std::min(left, kListenerCheckInterval), never_)) {
+      const Words answer = MessageIn(*reply);
+      if (!answer.empty() && answer[0] == number) return Words(answer.begin() + 1, answer.end());
+    } else if (publisher_.Call({"PUBLISH", channel, ""}).Next().number == 0) {
+      break;  // The listener has died since the question was put.
+    }
   }
+  return std::nullopt;
 }
 
 }  // namespace freshet::redis

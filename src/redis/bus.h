@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,8 +25,10 @@ Words DecodeWords(std::string_view bytes);  // Empty if the bytes are something 
 // Answers questions on its own thread, and reconnects for as long as it lives.
 class Responder {
  public:
-  // Nothing, to let another listener answer. Must not throw.
-  using Handler = std::function<std::optional<Words>(const Words& question)>;
+  // May be called on any thread and at any time, or never, to let another listener answer.
+  using Reply = std::function<void(Words answer)>;
+  // Must not throw.
+  using Handler = std::function<void(const Words& question, Reply reply)>;
 
   // Answers go only to channels that start with `reply_prefix`.
   Responder(Endpoint endpoint, std::vector<std::string> channels, std::string reply_prefix,
@@ -35,12 +38,16 @@ class Responder {
   Responder& operator=(const Responder&) = delete;
 
  private:
+  struct Outbox;
+
   void Serve();
+  void Dispatch(const Words& message);
 
   Endpoint endpoint_;
   std::vector<std::string> channels_;
   std::string reply_prefix_;
   Handler handler_;
+  std::shared_ptr<Outbox> outbox_;
   Waker stop_;
   std::thread thread_;
 };

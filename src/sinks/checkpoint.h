@@ -40,6 +40,8 @@ struct Checkpoint {
   std::map<std::string, uint64_t> partial;
   std::map<std::string, Progress> views;  // By KeyPattern::text(). It owns those keys.
   std::map<std::string, Progress> links;  // By table.
+  std::map<std::string, Progress> rules;  // By table and pattern.
+  bool bypassed = false;
 };
 
 }  // namespace freshet

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -22,7 +23,7 @@ enum class PutMode : uint8_t {
 
 enum class Drift : uint8_t { kNone, kMissing, kDifferent };
 
-enum class ProgressOf : uint8_t { kView, kLinks };
+enum class ProgressOf : uint8_t { kView, kLinks, kRule };
 
 // A store of keys and values that holds its own checkpoint. For one thread; every call may throw
 // Error, after which the sink is of no use.
@@ -36,12 +37,18 @@ class Sink {
   // The first commit succeeds only if the checkpoint is still what this returned.
   virtual std::optional<Checkpoint> Load() = 0;
 
-  // Whether the process that a stamp names is running and wants to go on.
-  virtual bool LeaderAlive(uint64_t leader) = 0;
+  // Puts a question to the process that a stamp names. Nothing if it is gone, or silent.
+  virtual std::optional<std::vector<std::string>> AskLeader(uint64_t leader,
+                                                            std::vector<std::string> question,
+                                                            std::chrono::milliseconds timeout) = 0;
 
   // Writes. They take effect in order, all in one step, at the next Commit().
   virtual void Put(const View& view, std::string_view key, Row row, PutMode mode) = 0;
   virtual void Remove(std::string_view key) = 0;
+  // Ends the life of a key that an application filled, and voids the loads of it under way.
+  virtual void Invalidate(const View& rule, std::string_view key) = 0;
+  virtual void VoidAllLeases() = 0;
+  virtual void SetBypassed(bool bypassed) = 0;
   virtual void SetProgress(ProgressOf kind, const std::string& name, const Progress* progress) = 0;
 
   // A table's links are an ordered set of strings (pipeline/link_store.h). ResetLinks makes it

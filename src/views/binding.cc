@@ -89,7 +89,8 @@ class Binder {
 
   void CheckKey(const ColumnIds& key_columns) const {
     const auto within_key = [&](const ColumnIds& index) { return Includes(key_columns, index); };
-    if (!within_key(table_.key) && std::ranges::none_of(table_.unique_indexes, within_key)) {
+    if (!entry_.style && !within_key(table_.key) &&
+        std::ranges::none_of(table_.unique_indexes, within_key)) {
       throw config_.ErrorAt(
           entry_.key.line,
           fmt::format("two rows of `{}` could share the key `{}`", table_.name, entry_.key.text),
@@ -105,7 +106,7 @@ class Binder {
   }
 
   ColumnIds ValueColumns() const {
-    if (!entry_.columns.empty()) return Resolve(entry_.columns);
+    if (entry_.style || !entry_.columns.empty()) return Resolve(entry_.columns);
     ColumnIds ids;
     for (uint32_t id = 0; id < table_.columns.size(); ++id) {
       if (!table_.columns[id].hidden && !IsExcluded(table_.columns[id].name)) ids.push_back(id);

@@ -18,8 +18,9 @@ void AddDormant(const KeyEntry& entry, Plan& plan) {
     return;
   }
   try {
-    plan.dormant.Add(KeyPattern::FromText(
-        entry.key.text.empty() ? TemplateLiteral(entry.table.text) + ":{*}" : entry.key.text));
+    (entry.style ? plan.dormant_rules : plan.dormant)
+        .Add(KeyPattern::FromText(
+            entry.key.text.empty() ? TemplateLiteral(entry.table.text) + ":{*}" : entry.key.text));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): binding the entry reports it
   }
 }
@@ -39,10 +40,14 @@ class Planner {
         AddDormant(entry, plan_);
       }
     }
+    for (const KeyEntry& rule : config_.invalidate) {
+      if (!Attempt([&] { ChooseNamed(rule); })) AddDormant(rule, plan_);
+    }
     NarrowTables();
     LinkTables();
     for (const auto& [entry, table] : chosen_) AddView(*entry, table);
     Attempt([&] { CheckOverlaps(); });
+    plan_.signature = Signature();
     return std::move(plan_);
   }
 
@@ -163,6 +168,9 @@ class Planner {
     const uint32_t id = ids_.at(table.name);
     for (const uint32_t column : view.inputs) kept_[id][column] = true;
     chosen_.emplace_back(&entry, id);
+    if (!entry.style) return;
+    for (const uint32_t column : view.key_columns)
+      rule_columns_[id].push_back(table.columns[column].name);
   }
 
   static ColumnIds IdsOf(const TableSchema& table, const std::vector<std::string>& names) {
@@ -222,6 +230,7 @@ class Planner {
       for (const Link& link : use.children) {
         columns.insert(link.parent_columns.begin(), link.parent_columns.end());
       }
+      for (const uint32_t column : IdsOf(table, rule_columns_[id])) columns.insert(column);
       use.link_columns.assign(columns.begin(), columns.end());
       Key facts{table.fingerprint, CascadesInto(*followed_[id])};
       for (const uint32_t column : columns) facts.push_back(table.columns[column].name);
@@ -247,18 +256,19 @@ class Planner {
   void AddView(const KeyEntry& entry, uint32_t table) {
     const auto& schema = plan_.tables[table];
     View view = BindEntry(config_, entry, *schema, excluded_[schema->name]);
-    view.id = static_cast<uint32_t>(plan_.views.size());
+    view.id = static_cast<uint32_t>(plan_.size());
     view.table = table;
     view.schema = schema;
     view.definition = HashHex(view.definition + CascadesInto(*followed_[table]));
-    plan_.uses[table].views.push_back(view.id);
-    plan_.index.Add(view.pattern);
-    plan_.views.push_back(std::move(view));
+    const bool rule = view.is_rule();
+    (rule ? plan_.uses[table].rules : plan_.uses[table].views).push_back(view.id);
+    (rule ? plan_.rule_index : plan_.index).Add(view.pattern);
+    (rule ? plan_.rules : plan_.views).push_back(std::move(view));
   }
 
   void CheckOverlaps() const {
     std::vector<std::pair<KeyPattern, Name>> all;
-    all.reserve(plan_.views.size() + config_.queries.size());
+    all.reserve(plan_.size() + config_.queries.size());
     for (const View& view : plan_.views) {
       all.emplace_back(view.pattern,
                        Name{KeyTemplateOf(view.entry, *view.schema), view.entry.key.line});
@@ -266,6 +276,8 @@ class Planner {
     for (const QueryEntry& query : config_.queries) {
       all.emplace_back(KeyPattern({query.key.text}, {}), query.key);
     }
+    const size_t exclusive = all.size();  // Rules may overlap each other.
+    for (const View& rule : plan_.rules) all.emplace_back(rule.pattern, rule.entry.key);
     const KeyPattern own = KeyPattern::FromText("freshet:{*}");
     for (size_t i = 0; i < all.size(); ++i) {
       const auto& [pattern, name] = all[i];
@@ -275,7 +287,7 @@ class Planner {
             fmt::format("the key `{}` overlaps Freshet's own keys, freshet:*", name.text),
             "start it with a prefix of its own, such as `user:`");
       }
-      for (size_t j = 0; j < i; ++j) {
+      for (size_t j = 0; j < std::min(i, exclusive); ++j) {
         if (!pattern.Overlaps(all[j].first)) continue;
         throw config_.ErrorAt(name.line,
                               fmt::format("the key `{}` overlaps `{}` (line {})", name.text,
@@ -285,6 +297,19 @@ class Planner {
     }
   }
 
+  std::string Signature() const {
+    Key facts;
+    for (size_t id = 0; id < plan_.tables.size(); ++id) {
+      const TableSchema& table = *plan_.tables[id];
+      facts.push_back(Pack({table.name, table.fingerprint, plan_.uses[id].link_definition}));
+    }
+    for (size_t id = 0; id < plan_.size(); ++id) {
+      facts.push_back(plan_.view(id).pattern.text() + plan_.view(id).definition);
+    }
+    for (const Error& problem : plan_.problems) facts.push_back(problem.cause());
+    return HashHex(Pack(facts));
+  }
+
   const Config& config_;
   std::map<std::string, const TableSchema*> catalog_;
   std::map<std::string, std::vector<std::string>> excluded_;
@@ -292,20 +317,11 @@ class Planner {
   std::vector<const TableSchema*> followed_;
   std::vector<std::vector<bool>> kept_;  // The columns in use, for each of `followed_`.
   std::vector<std::pair<const KeyEntry*, uint32_t>> chosen_;
+  std::map<size_t, std::vector<std::string>> rule_columns_;
   Plan plan_;
 };
 
 }  // namespace
-
-std::string Plan::Signature() const {
-  Key facts;
-  for (size_t id = 0; id < tables.size(); ++id) {
-    facts.push_back(Pack({tables[id]->name, tables[id]->fingerprint, uses[id].link_definition}));
-  }
-  for (const View& view : views) facts.push_back(view.pattern.text() + view.definition);
-  for (const Error& problem : problems) facts.push_back(problem.cause());
-  return HashHex(Pack(facts));
-}
 
 Plan MakePlan(const Config& config, const Catalog& catalog) {
   return Planner(config, catalog).Make();
@@ -314,6 +330,7 @@ Plan MakePlan(const Config& config, const Catalog& catalog) {
 Plan MakeDormantPlan(const Config& config) {
   Plan plan;
   for (const KeyEntry& entry : config.keys) AddDormant(entry, plan);
+  for (const KeyEntry& rule : config.invalidate) AddDormant(rule, plan);
   return plan;
 }
 

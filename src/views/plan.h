@@ -26,9 +26,10 @@ struct Link {
 // What depends on one followed table.
 struct TableUse {
   std::vector<uint32_t> views;  // Empty for a table that is followed only for its cascades.
+  std::vector<uint32_t> rules;
   std::vector<Link> parents;
   std::vector<Link> children;
-  // With `parents`: the key and each column that a link uses, and a hash of what the links are.
+  // With `parents`: the key and each column that a link or a rule uses, and a hash of them.
   ColumnIds link_columns;
   std::string link_definition;
 };
@@ -38,7 +39,11 @@ struct Plan {
   TableList tables;            // Narrowed to the columns in use; parents before their children.
   std::vector<TableUse> uses;  // For each of `tables`.
   std::vector<View> views;
-  PatternIndex index;  // Numbered as `views`.
+  PatternIndex index;       // Numbered as `views`.
+  std::vector<View> rules;  // Their ids go on from the last of `views`.
+  PatternIndex rule_index;  // Numbered as `rules`.
+  // Equal for plans that follow the same tables in the same shapes into the same keys.
+  std::string signature;
 
   // Mistakes in the config, and tables that cannot be mirrored. Their entries have no view.
   std::vector<Error> problems;
@@ -48,6 +53,12 @@ struct Plan {
   std::vector<std::string> notices;
   // Roughly the keys of entries that have no view. Writes to them must not reach Redis.
   PatternIndex dormant;
+  PatternIndex dormant_rules;  // The same for rules: nothing keeps these keys true.
+
+  size_t size() const { return views.size() + rules.size(); }
+  const View& view(size_t id) const {
+    return id < views.size() ? views[id] : rules[id - views.size()];
+  }
 
   // The view that `key` belongs to, or null. `values` receives the view's key_columns.
   const View* Find(std::string_view key, Key* values = nullptr) const {
@@ -55,8 +66,11 @@ struct Plan {
     return id == PatternIndex::kNone ? nullptr : &views[id];
   }
 
-  // Equal for plans that follow the same tables in the same shapes into the same keys.
-  std::string Signature() const;
+  // One of the rules that `key` belongs to, or null. Rules on several tables may share keys.
+  const View* FindRule(std::string_view key) const {
+    const size_t number = rule_index.Find(key);
+    return number == PatternIndex::kNone ? nullptr : &rules[number];
+  }
 };
 
 Plan MakePlan(const Config& config, const Catalog& catalog);

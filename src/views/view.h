@@ -27,11 +27,12 @@ struct Filter {
 };
 
 // One key entry bound to one table: which rows have a key, its name and its value. Immutable.
+// An `invalidate` rule is a view with keys and no value.
 // Rows passed in have a cell for each column of `schema`.
 struct View {
   KeyPattern pattern;
   KeyEntry entry;
-  uint32_t id = 0;     // Index into Plan::views.
+  uint32_t id = 0;     // For Plan::view().
   uint32_t table = 0;  // Index into Plan::tables.
   std::shared_ptr<const TableSchema> schema;
   ColumnIds key_columns;  // In the template's order.
@@ -42,6 +43,8 @@ struct View {
   bool primary = false;                 // The key is made of the table's key, and nothing else.
   // A hash of all that decides what the keys hold. When it changes, they are rebuilt.
   std::string definition;
+
+  bool is_rule() const { return entry.style.has_value(); }
 
   // Whether each row that Holds() is in the sink at all times, so that an absent key is drift.
   bool complete() const { return !entry.on_demand && entry.ttl.count() == 0; }

@@ -2,14 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "core/text.h"
 #include "redis/bus.h"
 
 namespace freshet::redis {
 namespace {
 
-constexpr std::string_view kViewField = "view:";
-constexpr std::string_view kLinksField = "links:";
+// In the order of ProgressOf.
+constexpr std::array<std::string_view, 3> kProgressFields{"view:", "links:", "rule:"};
+constexpr std::array kProgressMaps{&Checkpoint::views, &Checkpoint::links, &Checkpoint::rules};
 
 // What cannot be read has no definition, so it is rebuilt.
 Progress DecodeProgress(std::string_view value) {
@@ -24,7 +27,7 @@ Progress DecodeProgress(std::string_view value) {
 }  // namespace
 
 std::string ProgressField(ProgressOf kind, const std::string& name) {
-  return std::string(kind == ProgressOf::kView ? kViewField : kLinksField) + name;
+  return std::string(kProgressFields.at(static_cast<size_t>(kind))) + name;
 }
 
 std::string EncodeProgress(const Progress& progress) {
@@ -56,10 +59,13 @@ std::optional<Checkpoint> DecodeCheckpoint(resp::Cursor reply) {
       for (size_t i = 0; i + 1 < words.size(); i += 2) {
         checkpoint.partial[words[i]] = ParseNumber<uint64_t>(words[i + 1]).value_or(0);
       }
-    } else if (field.starts_with(kViewField)) {
-      checkpoint.views[std::string(field.substr(kViewField.size()))] = DecodeProgress(value);
-    } else if (field.starts_with(kLinksField)) {
-      checkpoint.links[std::string(field.substr(kLinksField.size()))] = DecodeProgress(value);
+    } else if (field == "bypass") {
+      checkpoint.bypassed = value == "on";
+    }
+    for (size_t kind = 0; kind < kProgressFields.size(); ++kind) {
+      if (!field.starts_with(kProgressFields[kind])) continue;
+      const std::string name(field.substr(kProgressFields[kind].size()));
+      (checkpoint.*kProgressMaps[kind])[name] = DecodeProgress(value);
     }
   }
   if (format.empty()) return std::nullopt;

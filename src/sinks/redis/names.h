@@ -14,6 +14,7 @@ class Names {
   explicit Names(const Config& config)
       : prefix_(config.OwnPrefix()), database_(config.redis.database) {}
 
+  const std::string& prefix() const { return prefix_; }
   std::string Checkpoint() const { return prefix_ + "checkpoint"; }
   std::string Links(const std::string& table) const { return prefix_ + "links:" + table; }
   std::string Probe() const { return prefix_ + "probe"; }

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <random>
 
+#include "core/text.h"
 #include "redis/bus.h"
 #include "sinks/redis/checkpoint_hash.h"
 #include "sinks/redis/hash_dump.h"
+#include "sinks/redis/invalidation.h"
 #include "sinks/redis/key_reader.h"
 #include "sinks/redis/names.h"
 #include "sinks/redis/server_check.h"
@@ -16,7 +18,6 @@
 namespace freshet::redis {
 namespace {
 
-constexpr std::chrono::seconds kLeaderPatience{3};
 constexpr size_t kMostValueBytes = size_t{512} << 20;  // Redis's proto-max-bulk-len.
 
 // No plain command replaces a hash only if it exists.
@@ -53,9 +54,10 @@ class RedisSink final : public Sink {
     return checkpoint;
   }
 
-  bool LeaderAlive(uint64_t leader) override {
-    Asker asker(config_.redis, names_.ReplyPrefix());
-    return asker.Ask(names_.ProcessChannel(leader), {"leading"}, kLeaderPatience) == Words{"yes"};
+  std::optional<Words> AskLeader(uint64_t leader, Words question,
+                                 std::chrono::milliseconds timeout) override {
+    if (!asker_) asker_.emplace(config_.redis, names_.ReplyPrefix());
+    return asker_->Ask(names_.ProcessChannel(leader), std::move(question), timeout);
   }
 
   void Put(const View& view, std::string_view key, Row row, PutMode mode) override {
@@ -72,6 +74,18 @@ class RedisSink final : public Sink {
   }
 
   void Remove(std::string_view key) override { writer_.Extend({"DEL"}, {key}); }
+
+  void Invalidate(const View& rule, std::string_view key) override {
+    redis::Invalidate(writer_, names_.prefix(), rule, key);
+  }
+
+  void VoidAllLeases() override {
+    writer_.Extend({"HSET", checkpoint_key_}, {"leases", RandomToken()});
+  }
+
+  void SetBypassed(bool bypassed) override {
+    writer_.Extend({"HSET", checkpoint_key_}, {"bypass", bypassed ? "on" : "off"});
+  }
 
   void SetProgress(ProgressOf kind, const std::string& name, const Progress* progress) override {
     const std::string field = ProgressField(kind, name);
@@ -180,6 +194,7 @@ class RedisSink final : public Sink {
   std::string checkpoint_key_;
   Connection reader_;
   TransactionChain writer_;
+  std::optional<Asker> asker_;
   bool can_restore_ = false;
   bool can_eval_ = false;
   bool found_ = false;

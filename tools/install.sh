@@ -43,8 +43,22 @@ install_servers_and_peers() {
   apt_install postgresql-15 nutcracker openssl
   command -v javac >/dev/null || apt_install default-jdk-headless
   command -v mvn >/dev/null || apt_install maven
-  command -v go >/dev/null || apt_install golang-go
+  install_go
   conda_install
+}
+
+# Debian 12's Go is too old for the client libraries.
+install_go() {
+  [[ -x $CACHE/go/bin/go ]] && PATH=$CACHE/go/bin:$PATH
+  go version 2>/dev/null | grep -qE ' go1\.(2[6-9]|[3-9][0-9])' && return
+  if ! command -v micromamba >/dev/null; then
+    echo "Some tests will fail: they need Go 1.26, or micromamba on the PATH to install it"
+    return
+  fi
+  echo "Installing Go"
+  micromamba create --quiet --yes --prefix "$CACHE/go" --override-channels --channel conda-forge \
+    go-nocgo=1.26
+  PATH=$CACHE/go/bin:$PATH
 }
 
 install_everything() {

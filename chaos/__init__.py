@@ -1,0 +1,1 @@
+"""A seeded fault run, and the checks of Freshet's promises under it: see docs/development.md."""

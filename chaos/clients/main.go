@@ -1,0 +1,127 @@
+// The clients of a chaos run, and the checks of what they saw. chaos/run.py starts the servers,
+// causes the faults, and drives this program: the settings are its argument, in JSON, and each line
+// of input is one of these commands, answered by a line of JSON.
+//
+//	progress  the clients' clock, and how many operations the gateways have served
+//	flush     empties Redis behind Freshet's back; true if that was done
+//	stop      ends the clients
+//	drain     true once the write-behind queue is in the database
+//	check     the report
+package main
+
+import (
+	"bufio"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"time"
+)
+
+type settings struct {
+	Seed     uint64   `json:"seed"`
+	Gateways []string `json:"gateways"`
+	Redis    string   `json:"redis"`
+	Driver   string   `json:"driver"`
+	Source   string   `json:"source"`
+	BoundMs  int      `json:"bound_ms"`
+	Eventual bool     `json:"eventual"` // Read at that level, and expect as much as ever.
+}
+
+type report struct {
+	Succeeded  map[string]int        `json:"succeeded"` // By route and action.
+	Unknown    int                   `json:"unknown"`
+	Errors     map[string]int        `json:"errors"`
+	Violations map[string]*violation `json:"violations"`
+}
+
+func main() {
+	w := &workload{
+		through: newTable("through", false),
+		behind:  newTable("behind", true),
+		start:   time.Now(),
+		errors:  map[string]int{},
+	}
+	require(json.Unmarshal([]byte(os.Args[1]), &w.settings))
+	w.seeds = rand.New(rand.NewPCG(w.Seed, 0))
+	var err error
+	w.database, err = sql.Open(w.Driver, w.Source)
+	require(err)
+	w.database.SetMaxIdleConns(16)
+	w.startClients()
+
+	answers := json.NewEncoder(os.Stdout)
+	for commands := bufio.NewScanner(os.Stdin); commands.Scan(); {
+		require(answers.Encode(w.obey(commands.Text())))
+	}
+}
+
+func (w *workload) obey(command string) any {
+	switch command {
+	case "progress":
+		return map[string]any{"seconds": time.Since(w.start).Seconds(), "served": w.served.Load()}
+	case "flush":
+		return w.flushRedis()
+	case "stop":
+		w.stopClients()
+		return true
+	case "drain":
+		return w.drain()
+	case "check":
+		return w.check()
+	}
+	panic("no such command: " + command)
+}
+
+// Write-behind is only as durable as its Redis, so no acknowledged write may be queued meanwhile.
+func (w *workload) flushRedis() bool {
+	w.queueing.Lock()
+	defer w.queueing.Unlock()
+	return w.drain() && w.send(w.Redis, "FLUSHALL")
+}
+
+func (w *workload) drain() bool { return w.send(w.Gateways[0], "FRESHET.FLUSH") }
+
+func (w *workload) send(address, command string) bool {
+	l := link{address: address}
+	defer l.close()
+	_, err := l.do(command)
+	if err != nil {
+		log.Print(command, ": ", err)
+	}
+	return err == nil
+}
+
+func (w *workload) check() report {
+	c := checker{time.Duration(w.BoundMs) * time.Millisecond, map[string]*violation{}}
+	result := report{Succeeded: map[string]int{}, Errors: w.errors, Violations: c.violations}
+	for _, t := range []*table{w.through, w.behind} {
+		from := time.Since(w.start)
+		stored, err := w.selectRows(t.name)
+		require(err)
+		to := time.Since(w.start)
+		for _, r := range t.rows {
+			result.count(r)
+			c.check(r, &operation{action: strongRead, gateway: direct, from: from, to: to, seen: stored[r.id]})
+		}
+	}
+	return result
+}
+
+func (result *report) count(r *row) {
+	for _, o := range r.history {
+		if o.to == never {
+			result.Unknown++
+		} else {
+			result.Succeeded[fmt.Sprint(o.route(), ": ", o.action)]++
+		}
+	}
+}
+
+func require(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

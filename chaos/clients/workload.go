@@ -1,0 +1,118 @@
+package main
+
+import (
+	"database/sql"
+	"math/rand/v2"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	thinkTime = time.Millisecond // Keeps the quick kinds of request from crowding out the others.
+	retryTime = 20 * time.Millisecond
+)
+
+type workload struct {
+	settings
+	database        *sql.DB
+	through, behind *table
+	start           time.Time
+	clients         sync.WaitGroup
+	seeds           *rand.Rand
+	stopping        atomic.Bool
+	lastValue       atomic.Int64
+	served          atomic.Int64 // Operations that succeeded through a gateway.
+	queueing        sync.RWMutex // Held for reading during each write-behind write.
+
+	errorsMutex sync.Mutex
+	errors      map[string]int // By their text, with the numbers taken out.
+}
+
+// Each client does one kind of thing, so a fault that blocks writers leaves the readers reading.
+func (w *workload) startClients() {
+	for gateway := range w.Gateways {
+		for _, t := range []*table{w.through, w.behind} {
+			for _, level := range []action{strongRead, strongRead, strongRead, boundedRead} {
+				c := w.newGatewayClient(gateway, level)
+				w.repeat(thinkTime, func() error { return c.read(t.rowToRead(c.random), level) })
+			}
+			for range 3 {
+				c := w.newGatewayClient(gateway, boundedRead)
+				w.repeat(thinkTime, func() error { return c.write(t) })
+			}
+			c := w.newGatewayClient(gateway, boundedRead)
+			w.repeat(20*thinkTime, func() error { return c.disturb(t) })
+		}
+	}
+	for _, t := range []*table{w.through, w.through, w.behind} {
+		c := w.newSQLClient()
+		w.repeat(5*thinkTime, func() error { return c.write(t) })
+	}
+	reader, churner := w.newSQLClient(), w.newSQLClient()
+	w.repeat(2*thinkTime, func() error { return reader.read(w.through) })
+	w.repeat(10*thinkTime, churner.churn)
+}
+
+func (w *workload) stopClients() {
+	w.stopping.Store(true)
+	w.clients.Wait()
+}
+
+func (w *workload) newGatewayClient(gateway int, level action) *gatewayClient {
+	name := map[action]string{strongRead: "strong", boundedRead: "bounded"}[level]
+	if w.Eventual {
+		name = "eventual"
+	}
+	address := w.Gateways[gateway]
+	return &gatewayClient{w, w.newRandom(), gateway, link{address: address, level: name}, link{address: address}}
+}
+
+func (w *workload) newSQLClient() *sqlClient { return &sqlClient{w, w.newRandom()} }
+
+func (w *workload) newRandom() *rand.Rand { return rand.New(rand.NewPCG(w.Seed, w.seeds.Uint64())) }
+
+func (w *workload) repeat(pause time.Duration, step func() error) {
+	w.clients.Go(func() {
+		for !w.stopping.Load() {
+			if err := step(); err != nil {
+				w.countError(err)
+				time.Sleep(retryTime)
+			}
+			time.Sleep(pause)
+		}
+	})
+}
+
+var numbers = regexp.MustCompile(`[0-9]+`)
+
+func (w *workload) countError(err error) {
+	w.errorsMutex.Lock()
+	defer w.errorsMutex.Unlock()
+	w.errors[numbers.ReplaceAllString(err.Error(), "N")]++
+}
+
+func (w *workload) newWrite(gateway, column int) *operation {
+	if column == tally {
+		return &operation{action: increment, gateway: gateway, column: column}
+	}
+	return &operation{action: set, gateway: gateway, column: column, operand: w.lastValue.Add(1)}
+}
+
+// Times `request` and records it. Whatever its error says, a failed write may still take effect.
+func (w *workload) perform(r *row, o *operation, request func() error) error {
+	o.from = time.Since(w.start)
+	err := request()
+	o.to = time.Since(w.start)
+	switch {
+	case err == nil && o.gateway != direct:
+		w.served.Add(1)
+	case err != nil && o.isWrite():
+		o.to = never
+	case err != nil:
+		return err
+	}
+	r.record(o)
+	return err
+}

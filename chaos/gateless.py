@@ -1,0 +1,34 @@
+"""A throwaway Freshet without the visibility gate, to show that the checks notice.
+
+The real program has no such switch. This compiles one altered file, with the build's own commands,
+and links it ahead of the library that holds the original.
+"""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+from harness.freshet import BINARY
+from harness.process import REPOSITORY
+
+_SOURCE = REPOSITORY / "src" / "pipeline" / "session.cc"
+_GATE = "  AwaitVisible();\n"
+
+
+def build_gateless(folder: Path) -> Path:
+    original = _SOURCE.read_text()
+    assert _GATE in original, f"{_SOURCE} no longer has the line {_GATE!r}"
+    source, compiled, program = folder / "session.cc", folder / "session.o", folder / "freshet"
+    source.write_text(original.replace(_GATE, ""))
+
+    listing = ["ninja", "-t", "commands", BINARY.name]
+    commands = subprocess.check_output(listing, cwd=BINARY.parent, text=True).splitlines()
+    compile_ = shlex.split(next(line for line in commands if line.endswith(f" -c {_SOURCE}")))
+    link = shlex.split(commands[-1].removeprefix(": && ").removesuffix(" && :"))
+    output = link.index("-o")
+    for command in (
+        [*compile_[: compile_.index("-MD")], "-O0", "-o", str(compiled), "-c", str(source)],
+        [*link[:output], str(compiled), "-o", str(program), *link[output + 2 :]],
+    ):
+        subprocess.run(command, cwd=BINARY.parent, check=True)
+    return program

@@ -22,7 +22,8 @@ freshet_library(pipeline LINKS freshet_sinks absl::flat_hash_map absl::flat_hash
 freshet_library(gateway/proxy LINKS freshet_config freshet_redis absl::flat_hash_map
                                     absl::node_hash_map OpenSSL::Crypto Threads::Threads)
 freshet_library(gateway/reads LINKS freshet_gateway_proxy freshet_pipeline)
-freshet_library(gateway LINKS freshet_gateway_reads)
+freshet_library(gateway/aside LINKS freshet_gateway_reads)
+freshet_library(gateway LINKS freshet_gateway_aside freshet_gateway_reads)
 freshet_library(http LINKS freshet_pipeline PkgConfig::httplib)
 freshet_library(cli LINKS freshet_gateway freshet_http freshet_sinks_redis freshet_sources_mysql
                           freshet_sources_postgres)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "gateway/aside/aside_handler.h"
 #include "gateway/proxy/proxy.h"
 #include "gateway/reads/read_handler.h"
 #include "gateway/reads/read_services.h"
@@ -26,9 +27,11 @@ struct Gateway::Parts {
   // Destroyed last, since the threads of the services below finish its requests.
   std::unique_ptr<Proxy> proxy;
   std::unique_ptr<ReadServices> reads;
+  std::unique_ptr<aside::Services> aside = std::make_unique<aside::Services>();
 
   std::vector<std::unique_ptr<Handler>> MakeHandlers(Worker& worker) const {
     std::vector<std::unique_ptr<Handler>> handlers;
+    handlers.push_back(std::make_unique<aside::AsideHandler>(worker, *reads, *aside));
     handlers.push_back(std::make_unique<ReadHandler>(worker, *reads, nullptr));
     return handlers;
   }

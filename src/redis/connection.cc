@@ -162,7 +162,8 @@ Error Connection::Explain(std::string_view error_reply) const {
   if (code == "NOPERM") {
     return {ErrorKind::kConfig, cause,
             "ACL SETUSER <user> ~freshet:* ~<each key template>* &freshet:* +@read +@write "
-            "+@transaction +@pubsub +@scripting +@connection +info +command +acl|list +acl|dryrun"};
+            "+@transaction +@pubsub +@scripting +@connection +info +time +command +acl|list "
+            "+acl|dryrun"};
   }
   if (code == "OOM") {
     return {ErrorKind::kUnavailable, cause,

@@ -3,14 +3,31 @@
 #include <string>
 #include <string_view>
 
+#include "redis/aside_keys.h"
+#include "redis/resp.h"
 #include "sinks/redis/transaction.h"
 #include "views/view.h"
 
 namespace freshet::redis {
 
-// Adds to `chain` what ends the life of `key`, which an application filled under `rule`, and voids
-// the loads of it that are under way. `own_prefix` is Config::OwnPrefix().
-void Invalidate(TransactionChain& chain, const std::string& own_prefix, const View& rule,
-                std::string_view key);
+// Ends the lives of keys that applications fill under `invalidate` rules.
+class Invalidation {
+ public:
+  // `own_prefix` is Config::OwnPrefix().
+  explicit Invalidation(const std::string& own_prefix) : names_(own_prefix) {}
+
+  // From the reply to HGETALL of the checkpoint.
+  void ReadGeneration(resp::Cursor checkpoint);
+  // The caller stores it in the checkpoint, which voids every lease.
+  const std::string& NewGeneration();
+
+  // Adds to `chain` what removes `key`, and voids the loads of it that are under way.
+  void Add(TransactionChain& chain, const View& rule, std::string_view key) const;
+
+ private:
+  AsideKeys names_;
+  std::string generation_;
+  std::string stale_life_ = std::to_string(AsideKeys::kStaleLife.count());
+};
 
 }  // namespace freshet::redis

@@ -51,6 +51,7 @@ class RedisSink final : public Sink {
     }
     std::optional<Checkpoint> checkpoint = DecodeCheckpoint(resp::Cursor(reply));
     found_ = checkpoint.has_value();
+    invalidation_.ReadGeneration(resp::Cursor(reply));
     return checkpoint;
   }
 
@@ -76,11 +77,11 @@ class RedisSink final : public Sink {
   void Remove(std::string_view key) override { writer_.Extend({"DEL"}, {key}); }
 
   void Invalidate(const View& rule, std::string_view key) override {
-    redis::Invalidate(writer_, names_.prefix(), rule, key);
+    invalidation_.Add(writer_, rule, key);
   }
 
   void VoidAllLeases() override {
-    writer_.Extend({"HSET", checkpoint_key_}, {"leases", RandomToken()});
+    writer_.Extend({"HSET", checkpoint_key_}, {"leases", invalidation_.NewGeneration()});
   }
 
   void SetBypassed(bool bypassed) override {
@@ -194,6 +195,7 @@ class RedisSink final : public Sink {
   std::string checkpoint_key_;
   Connection reader_;
   TransactionChain writer_;
+  Invalidation invalidation_{names_.prefix()};
   std::optional<Asker> asker_;
   bool can_restore_ = false;
   bool can_eval_ = false;

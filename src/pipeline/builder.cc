@@ -100,7 +100,7 @@ void Builder::CopyChunk(Pass& pass, RowWalk& walk) {
   std::vector<Row> rows = walk.Untouched();
   std::erase_if(rows, [&](Row row) {
     if (!cascades_.Reached(*walk.window(), table, row)) return false;
-    stale_.Mark(table, Pack(row, context_.plan.tables[table]->key));
+    stale_.MarkUnlinked(table, Pack(row, context_.plan.tables[table]->key));
     return true;
   });
   for (const uint32_t id : order.views) {

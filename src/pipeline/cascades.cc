@@ -56,7 +56,7 @@ void Cascades::Prefetch(std::span<const Change> changes) {
       fired.emplace_back(&link, change.before);
     }
     if (use.parents.empty()) continue;
-    if (KeepsColumns(change, use.link_columns) && ledger_.LinksReady(change.table)) continue;
+    if (KeepsColumns(change, use.link_columns) && AllLinked(change.table)) continue;
     for (const Link& link : use.parents) {
       if (change.before != nullptr) links_.WantCollated(link, change.before, link.child_columns);
       if (change.after != nullptr) links_.WantCollated(link, change.after, link.child_columns);
@@ -80,8 +80,8 @@ bool Cascades::NeedsRecord(const Change& change) const {
 void Cascades::Relink(const Change& change) {
   const uint32_t table = change.table;
   const ColumnIds& columns = context_.plan.uses[table].link_columns;
-  // While links are being built, the backfill leaves to the stream each row that it touches.
-  if (KeepsColumns(change, columns) && ledger_.LinksReady(table)) return;
+  // A read that would have linked a row leaves it to the stream once the stream touches it.
+  if (KeepsColumns(change, columns) && AllLinked(table)) return;
 
   if (NeedsRecord(change)) {
     const auto records = links_.Find(table, links_.KeyPrefix(table, change.before));
@@ -93,10 +93,13 @@ void Cascades::Relink(const Change& change) {
   if (change.before != nullptr && !NeedsRecord(change)) links_.Set(table, change.before, false);
   if (change.after == nullptr) return;
   for (const uint32_t id : columns) {
-    // One that stays unknown makes the row stale, and it is linked when it has been read.
     if (change.after[id].is_unchanged()) change.after[id] = change.before[id];
   }
-  if (!HasHole(change.after, columns)) links_.Set(table, change.after, true);
+  if (HasHole(change.after, columns)) {
+    stale_.MarkUnlinked(table, Pack(change.after, context_.plan.tables[table]->key));
+  } else {
+    links_.Set(table, change.after, true);
+  }
 }
 
 void Cascades::Fire(const Change& change, const Consumer& consume, std::vector<Change>& effects) {
@@ -121,9 +124,7 @@ void Cascades::Fire(const Change& change, const Consumer& consume, std::vector<C
       continue;
     }
     // A child that has no links yet is read later, but its own children may be in the sink now.
-    if (!ledger_.LinksReady(link.child) || stale_.Has(link.child)) {
-      ledger_.RebuildDescendants(link.child, false);
-    }
+    if (!AllLinked(link.child)) ledger_.RebuildDescendants(link.child, false);
     for (Cell* child : *children) {
       const Change& effect = effects.emplace_back(Effect(link, action, change, child));
       Relink(effect);

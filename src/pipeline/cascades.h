@@ -35,6 +35,9 @@ class Cascades {
   LinkStore& links() { return links_; }
 
  private:
+  bool AllLinked(uint32_t table) const {
+    return ledger_.LinksReady(table) && !stale_.MayHaveUnlinked(table);
+  }
   void Prefetch(std::span<const Change> changes);
   bool NeedsRecord(const Change& change) const;
   void Relink(const Change& change);

@@ -5,6 +5,8 @@
 namespace freshet {
 namespace {
 
+// A key whose version moves during so many reads in a row is being written by the stream.
+constexpr int kMostReloadTries = 16;
 constexpr size_t kMostQueuedFillBytes = size_t{32} << 20;
 
 }  // namespace
@@ -63,18 +65,18 @@ bool Filler::Finish(const Position* position) {
       const bool rebuilt_since = outdated && ledger_.Ready(view);
       if (!rebuilt_since && context_.stage.version(key) <= fill.ticket) {
         context_.stage.Fill(view, key, row);
-      } else if (reloaded && Missing(view, row)) {
+        retries_.erase(key);
+      } else if (reloaded && ++retries_[key] == kMostReloadTries) {
+        retries_.erase(key);
+      } else if (reloaded) {
+        // The version may have moved for another key in its slot, leaving this one unwritten.
         reloads_.push_back(std::move(key));
       }
     }
   }
   barrier_.reset();
+  if (reloads_.empty()) retries_.clear();
   return true;
-}
-
-// A version can move because another key shares its slot, and then nothing has written this one.
-bool Filler::Missing(const View& view, Row row) const {
-  return context_.sink.Compare(view, std::span(&row, 1))[0] == Drift::kMissing;
 }
 
 }  // namespace freshet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,11 +30,10 @@ class Filler final : public Job {
   };
 
   void ReadReloads();
-  bool Missing(const View& view, Row row) const;
-
   Context& context_;
   const Ledger& ledger_;
   std::deque<std::string> reloads_;
+  std::map<std::string, int> retries_;
   std::vector<Pending> queued_;
   size_t queued_bytes_ = 0;
   std::vector<Pending> waiting_;  // For `barrier_`.

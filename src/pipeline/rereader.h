@@ -24,7 +24,8 @@ class Rereader final : public Job {
   Context& context_;
   StaleRows& stale_;
   Cascades& cascades_;
-  StaleRows::Taken taken_;
+  uint32_t table_ = 0;
+  std::vector<std::string> taken_;
   std::vector<Row> keys_;  // For each of `taken_`, a row with just its key.
   RowSet read_;
   std::optional<Window> window_;

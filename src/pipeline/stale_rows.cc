@@ -11,8 +11,11 @@ constexpr size_t kMostStaleRows = 100'000;
 
 void StaleRows::Mark(uint32_t table, std::string_view key) {
   Table& rows = tables_[table];
-  if (!rows.marks.try_emplace(std::string(key), last_mark_ + 1).second) return;
-  rows.by_age.emplace(++last_mark_, key);
+  Marks& marks = rows.marks[std::string(key)];
+  if (marks.reading && marks.since_read == 0) marks.since_read = ++last_mark_;
+  if (marks.first != 0) return;
+  marks.first = ++last_mark_;
+  rows.by_age.emplace(marks.first, key);
   if (rows.marks.size() == 1) ledger_.SetHasStaleRows(table, true);
   if (rows.marks.size() <= kMostStaleRows) return;
   tables_.erase(table);
@@ -20,12 +23,17 @@ void StaleRows::Mark(uint32_t table, std::string_view key) {
   ledger_.Rebuild(table);
 }
 
+void StaleRows::MarkUnlinked(uint32_t table, std::string_view key) {
+  tables_[table].unlinked = true;
+  Mark(table, key);
+}
+
 void StaleRows::Unmark(uint32_t table, std::string_view key) {
   const auto rows = tables_.find(table);
   if (rows == tables_.end()) return;
   const auto mark = rows->second.marks.extract(std::string(key));
   if (!mark) return;
-  rows->second.by_age.erase(mark.mapped());
+  rows->second.by_age.erase(mark.mapped().first);
   if (!rows->second.marks.empty()) return;
   tables_.erase(rows);
   ledger_.SetHasStaleRows(table, false);
@@ -46,18 +54,29 @@ bool StaleRows::ReadUpTo(uint64_t mark) const {
   return empty() || tables_.at(OldestTable()).by_age.begin()->first > mark;
 }
 
-StaleRows::Taken StaleRows::Peek(uint32_t table, size_t most) const {
-  Taken taken{table};
-  for (const auto& [mark, key] : tables_.at(table).by_age) {
-    if (taken.keys.size() == most) break;
-    taken.keys.push_back(key);
+std::vector<std::string> StaleRows::BeginRead(uint32_t table, size_t most) {
+  Table& rows = tables_.at(table);
+  std::vector<std::string> keys;
+  for (const auto& [mark, key] : rows.by_age) {
+    if (keys.size() == most) break;
+    rows.marks.at(key) = {.first = mark, .reading = true};
+    keys.push_back(key);
   }
-  return taken;
+  return keys;
 }
 
-void StaleRows::Release(const Taken& taken, const std::vector<std::string>& again) {
-  for (const std::string& key : taken.keys) Unmark(taken.table, key);
-  for (const std::string& key : again) Mark(taken.table, key);
+void StaleRows::EndRead(uint32_t table, const std::string& key) {
+  if (!Has(table, key)) return;
+  Table& rows = tables_.at(table);
+  Marks& marks = rows.marks.at(key);
+  if (!marks.reading) return;  // It was written, and then marked anew.
+  if (marks.since_read == 0) {
+    Unmark(table, key);
+    return;
+  }
+  rows.by_age.erase(marks.first);
+  marks = {.first = marks.since_read};
+  rows.by_age.emplace(marks.first, key);
 }
 
 }  // namespace freshet

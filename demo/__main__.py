@@ -1,4 +1,4 @@
-"""./dev demo"""
+"""./dev demo [consistency]"""
 
 import contextlib
 import shlex
@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 
 import harness
+from demo import consistency
 from demo.traffic import serve_a_customer
 from harness import Database, Freshet, RedisServer
 from harness.freshet import BINARY
@@ -90,7 +91,9 @@ def run() -> None:
 if __name__ == "__main__":
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
+    if sys.argv[1:] not in ([], ["consistency"]):
+        sys.exit("usage: ./dev demo [consistency]")
     try:
-        run()
+        consistency.run() if sys.argv[1:] else run()
     except KeyboardInterrupt:
         print("\nStopped, and removed the servers and their data.")

@@ -40,7 +40,7 @@ install_linters() {
 
 install_servers_and_peers() {
   install_demo
-  apt_install postgresql-15 nutcracker openssl
+  apt_install postgresql-15 nutcracker openssl libhiredis-dev
   command -v javac >/dev/null || apt_install default-jdk-headless
   command -v mvn >/dev/null || apt_install maven
   install_go

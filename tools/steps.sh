@@ -108,7 +108,7 @@ run_steps() {
 }
 
 cxx_files() {
-  find src tests bench -name '*.cc' -o -name '*.h'
+  find src tests bench examples -name '*.cc' -o -name '*.h'
 }
 
 cmake_configure() {

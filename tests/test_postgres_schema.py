@@ -68,8 +68,10 @@ def test_a_new_generation_expression(database, redis, freshet, engine):
     database.execute(f"""
         CREATE TABLE t (id int PRIMARY KEY, g int GENERATED ALWAYS AS (id * 2) {kind});
         INSERT INTO t VALUES (1)""")
-    statements = ["ALTER TABLE t ALTER g SET EXPRESSION AS (id * 3)", "INSERT INTO t VALUES (2)"]
-    follow(database, redis, freshet, statements)
+    change = "ALTER TABLE t ALTER g SET EXPRESSION AS (id * 3)"
+    if kind == "VIRTUAL":  # The server refuses this while the table is published.
+        change = f"ALTER PUBLICATION {PUBLICATION} DROP TABLE t; {change}"
+    follow(database, redis, freshet, [change, "INSERT INTO t VALUES (2)"])
 
 
 @pytest.mark.engines("postgres-14", "postgres", "postgres-18")

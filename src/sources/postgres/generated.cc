@@ -56,7 +56,8 @@ size_t Generator::Evaluate(std::span<const MissingCell> cells, Arena& arena) {
     sql += count == 0 ? "(0" : ",(0";
     for (const uint32_t input : formula.inputs) {
       const Attribute& attribute = *layout.cells[input];
-      if (!AppendConstant(connection_, attribute, cells[count].row[input], sql += ',')) {
+      sql += ',';
+      if (!AppendConstant(connection_, attribute, cells[count].row[input], sql)) {
         throw CannotCompute(layout);
       }
     }

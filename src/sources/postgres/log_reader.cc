@@ -26,7 +26,7 @@ constexpr std::chrono::milliseconds kLongestRead{25};
 // the delay that there is anyway.
 constexpr uint64_t kBacklogUs = 20'000;
 constexpr uint64_t kBacklogPerNap = 20;
-constexpr uint64_t kLongestNapUs = 8'000;
+constexpr uint64_t kLongestNapUs = 12'000;
 constexpr size_t kShortReadBytes = 4096;
 
 class SlotReader final : public LogReader {

@@ -149,6 +149,7 @@ std::vector<Error> Publication::CheckOwn(const TableList& tables) {
                         fmt::format("ALTER PUBLICATION {} OWNER TO {};", QuoteName(name_), user));
   }
   std::vector<std::string> oids;
+  oids.reserve(plan.add.size());
   for (const auto& [oid, name] : plan.add) oids.push_back(std::to_string(oid));
   const Result unowned = connection_.Query(kUnownedSql, {Join(oids, " ")});
   for (Fields table : unowned.rows()) {
@@ -222,6 +223,7 @@ std::vector<uint32_t> Publication::Match(const TableList& tables) {
   if (!plan.drop.empty()) Alter("DROP TABLE " + Join(plan.drop, ", "));
   if (!plan.add.empty()) Alter("ADD " + TableClause(plan.add));
   std::vector<uint32_t> added;
+  added.reserve(plan.add.size());
   for (const auto& [oid, name] : plan.add) added.push_back(oid);
   return added;
 }

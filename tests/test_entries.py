@@ -237,3 +237,15 @@ def test_unchanged_values_come_from_redis_and_not_from_a_rebuild(database, redis
     assert_mirrored(database, redis, "t", as_json=True)
     assert redis.client.info("commandstats")["cmdstat_get"]["calls"] >= 100
     assert rebuilds(freshet) == {"t": 0}
+
+
+def test_pointing_at_another_database_rebuilds(database, redis, freshet, cleanup):
+    other = database.server.create_database()
+    cleanup.callback(other.drop)
+    create_items(database, 3)
+    create_items(other, 2)
+    for source in (database, other):
+        freshet.start(source=source.url, keys=[{"table": "t"}])
+        freshet.wait()
+        assert_mirrored(source, redis, "t")
+        freshet.stop()

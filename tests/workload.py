@@ -4,6 +4,7 @@ import contextlib
 import random
 import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from harness import Database, Freshet, Session, SqlError
 
@@ -74,7 +75,7 @@ def writing(database: Database, step: Step, seed: int = 1, most: int = 50_000) -
         thread.join()
 
 
-def pipeline(freshet: Freshet) -> dict:
+def pipeline(freshet: Freshet) -> Any:
     return freshet.status()["pipelines"][0]
 
 
@@ -83,5 +84,5 @@ def rebuilds(freshet: Freshet) -> dict[str, int]:
     return {table["table"]: table["rebuilds"] for table in pipeline(freshet)["tables"]}
 
 
-def mapped_keys(client) -> set[bytes]:
+def mapped_keys(client: Any) -> set[bytes]:
     return {key for key in client.scan_iter(count=5000) if not key.startswith(b"freshet:")}

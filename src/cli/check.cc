@@ -22,9 +22,9 @@ const char* WorkFor(const View& view, const Checkpoint& stored, const Survey& su
 void PrintWork(const Plan& plan, const Checkpoint& stored, const Survey& survey) {
   fmt::print("A run would:\n");
   for (const View& view : plan.views) {
-    fmt::print("  {:<8}{}  ({}, about {} rows{})\n", WorkFor(view, stored, survey),
+    fmt::print("  {:<8}{}  ({}, {}{})\n", WorkFor(view, stored, survey),
                KeyTemplateOf(view.entry, *view.schema), view.schema->name,
-               Grouped(view.schema->estimated_rows), view.entry.on_demand ? ", on demand" : "");
+               AboutRows(view.schema->estimated_rows), view.entry.on_demand ? ", on demand" : "");
   }
   for (const View& rule : plan.rules) {
     fmt::print("  guard   {}  (deleted when {} changes; all of them if the rule is new)\n",

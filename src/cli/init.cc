@@ -69,8 +69,8 @@ void PrintEntry(const TableSchema& table) {
   for (const Column& column : table.columns) {
     if (!column.hidden) columns.push_back(Scalar(column.name));
   }
-  fmt::print("  - table: {}  # about {} rows\n    key: {}\n    # columns: [{}]\n",
-             Scalar(table.name), Grouped(table.estimated_rows), Scalar(KeyTemplateOf({}, table)),
+  fmt::print("  - table: {}  # {}\n    key: {}\n    # columns: [{}]\n", Scalar(table.name),
+             AboutRows(table.estimated_rows), Scalar(KeyTemplateOf({}, table)),
              Join(columns, ", "));
 }
 

@@ -21,6 +21,11 @@ std::string Grouped(uint64_t number) {
   return text;
 }
 
+std::string AboutRows(uint64_t estimate) {
+  return estimate == 0 ? "an unknown number of rows"
+                       : fmt::format("about {} rows", Grouped(estimate));
+}
+
 void ProgressBar::Show(const std::string& label, uint64_t done, uint64_t total) {
   const auto now = std::chrono::steady_clock::now();
   if (now - drawn_ < kRedrawInterval || isatty(STDERR_FILENO) == 0) return;

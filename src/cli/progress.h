@@ -30,4 +30,7 @@ class ProgressBar {
 // 1234567 as 1,234,567.
 std::string Grouped(uint64_t number);
 
+// A database's estimate, which is 0 until it has analysed the table.
+std::string AboutRows(uint64_t estimate);
+
 }  // namespace freshet::cli

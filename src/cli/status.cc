@@ -52,8 +52,8 @@ void PrintText(const Config& config, const PipelineStatus& status) {
   size_t width = 0;
   for (const TableStatus& table : status.tables) width = std::max(width, table.table.size());
   for (const TableStatus& table : status.tables) {
-    const std::string progress = fmt::format(", {} of about {} rows", Grouped(table.rows_copied),
-                                             Grouped(table.rows_estimated));
+    const std::string progress =
+        fmt::format(", {} of {}", Grouped(table.rows_copied), AboutRows(table.rows_estimated));
     fmt::print("  {:<{}}  {}{}\n", table.table, width, table.state,
                table.state == "copying" ? progress : "");
   }

@@ -383,6 +383,10 @@ Error Config::ErrorAt(int line, const std::string& cause, const std::string& cur
 Config ParseConfig(const std::string& text, const std::string& path) {
   Config config;
   config.path = path;
+  if (text.find('\r') != text.npos && text.find('\n') == text.npos) {
+    throw config.ErrorAt(1, "the lines end in a bare carriage return",
+                         "save it with LF or CRLF line endings");
+  }
   std::vector<YAML::Node> documents;
   try {
     documents = YAML::LoadAll(text);

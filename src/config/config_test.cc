@@ -96,6 +96,7 @@ TEST(Config, ErrorsGiveTheLineTheCauseAndTheCure) {
     EXPECT_THAT(ErrorOf(kServers + line), HasSubstr("f.yaml:3: ")) << line;
     EXPECT_THAT(ErrorOf(kServers + line), HasSubstr(message));
   }
+  EXPECT_THAT(ErrorOf("# a\rname: b\r"), HasSubstr("line endings"));
   EXPECT_THAT(ErrorOf(""), HasSubstr("`source` is missing"));
   EXPECT_THAT(ErrorOf(std::string(100'000, '[')), HasSubstr("not valid YAML"));
 }

@@ -120,7 +120,7 @@ class Binder {
   }
 
   std::string Definition(const View& view) const {
-    Key facts{table_.name, table_.fingerprint,
+    Key facts{config_.source.database, table_.name, table_.fingerprint,
               fmt::format("{} {} {}", static_cast<int>(entry_.shape), entry_.on_demand,
                           entry_.ttl.count())};
     for (const uint32_t id : view.key_columns) facts.push_back("key " + table_.columns[id].name);

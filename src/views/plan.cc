@@ -232,7 +232,7 @@ class Planner {
       }
       for (const uint32_t column : IdsOf(table, rule_columns_[id])) columns.insert(column);
       use.link_columns.assign(columns.begin(), columns.end());
-      Key facts{table.fingerprint, CascadesInto(*followed_[id])};
+      Key facts{config_.source.database, table.fingerprint, CascadesInto(*followed_[id])};
       for (const uint32_t column : columns) facts.push_back(table.columns[column].name);
       use.link_definition = HashHex(Pack(facts));
     }

@@ -137,7 +137,7 @@ TEST(Plan, OnlyWhatShapesTheKeysChangesADefinition) {
     return PlanFor("[{table: t, " + options + "}]").views.at(0).definition;
   };
   // It is stored: a new value here would rebuild every entry of every user.
-  EXPECT_EQ(definition("as: hash"), "d61714d8bf7b4832");
+  EXPECT_EQ(definition("as: hash"), "5dda20da11af12d6");
   EXPECT_EQ(definition("as: hash"), definition("write: through, adopt: true, consistency: strong"));
   for (const char* options : {"as: json", "columns: [id]", "where: {on: true}", "ttl: 1s"}) {
     EXPECT_NE(definition("as: hash"), definition(options)) << options;

@@ -175,7 +175,6 @@ def misses(bench: Bench) -> Iterator[Figure]:
     filled, by_hand = bench.new_redis(), bench.new_redis()
     keys = [{"table": "orders", "load": "on_demand"}]
     gateway = start_gateway(bench, database, filled, keys=keys)
-    login = [database.engine, database.server.port, database.name, USER, PASSWORD]
 
     def measure(front: Front, redis: RedisServer, *sql: object) -> Speed:
         before = front.cpu_seconds() + _family_cpu_seconds(database.server.process)
@@ -185,8 +184,32 @@ def misses(bench: Bench) -> Iterator[Figure]:
         return Speed(rows / seconds, 1e6 * cpu / rows)
 
     ours = measure(gateway, filled)
-    peer = measure(Front(by_hand.port, [by_hand.process]), by_hand, *login)
+    peer = measure(Front(by_hand.port, [by_hand.process]), by_hand, *_login(database))
     yield from figures("cold misses", ours, "cache-aside", peer, 2)
+
+
+@benchmark
+def strong(bench: Bench) -> Iterator[Figure]:
+    """Strong reads, beside reading the same rows from the database by primary key"""
+    database = new_table(bench, _HOT_KEYS)
+    gateway = start_gateway(bench, database, bench.new_redis(), consistency="strong")
+
+    def measure(clients: int, reads: int, *sql: object) -> Speed:
+        before = gateway.cpu_seconds() + _family_cpu_seconds(database.server.process)
+        (seconds,) = run_load("rows", gateway.port, clients, reads, _HOT_KEYS, *sql)
+        cpu = gateway.cpu_seconds() + _family_cpu_seconds(database.server.process) - before
+        return Speed(reads / seconds, 1e6 * cpu / reads)
+
+    ours, peer = measure(CLIENTS, 150_000), measure(CLIENTS, 150_000, *_login(database))
+    yield from figures("strong HGETALL", ours, "SELECT", peer, 3)
+    ours, peer = measure(1, 5000), measure(1, 20_000, *_login(database))
+    query = Reference("SELECT", 1e6 / peer.rate)
+    target = Target("3x", 3 * query.value, at_most=True)
+    yield Figure("strong HGETALL, one client", "µs", 1e6 / ours.rate, query, target=target)
+
+
+def _login(database: Database) -> list[object]:
+    return [database.engine, database.server.port, database.name, USER, PASSWORD]
 
 
 def _family_cpu_seconds(process: Process) -> float:

@@ -126,6 +126,23 @@ def test_reads_go_on_while_redis_is_down_or_hung(start, database, redis):
 
 
 @one_engine
+@pytest.mark.parametrize("level", ["strong", "bounded", "eventual"])
+def test_bypass_sends_every_read_to_the_database(start, redis, level):
+    gateway = start(consistency=level, near_cache="1MB")
+    client = gateway.connect()
+    redis.client.hset("item:1", "n", "drifted")
+    assert client.hget("item:1", "n") == client.hget("item:1", "n") == "drifted"
+    gateway.freshet.run("bypass", "on")
+    assert client.hget("item:1", "n") == "0"
+    assert client.pipeline().hget("item:1", "n").execute() == ["0"]
+    with pytest.raises(ResponseError, match="must run this command itself"):
+        client.dump("item:1")
+    redis.client.hset("item:2", "n", "drifted")
+    gateway.freshet.run("bypass", "off")
+    assert client.hget("item:2", "n") == "drifted"
+
+
+@one_engine
 def test_a_redis_that_was_rolled_back_is_not_believed(start, database, redis):
     client = start(max_staleness="30s").connect()
     redis.client.save()

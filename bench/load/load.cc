@@ -1,11 +1,14 @@
 // Clients for the gateway's benchmarks. redis-benchmark spends longer parsing a hash than a server
-// spends sending it, and cannot ask for each key once. Both modes print the seconds that they took,
+// spends sending it, and cannot ask for each key once. All modes print the seconds that they took,
 // and fail on an error or an empty reply.
 //
 //   load repeat PORT CLIENTS DEPTH SECONDS KEYS COMMAND PREFIX [WORD...]
 //     Sends COMMAND PREFIX<id> WORD... for random ids from 1 to KEYS. Also prints how many.
+//     With EVALSHA, the id goes on the first key.
 //   load once PORT CLIENTS FIRST LAST [postgres|mysql PORT DATABASE USER PASSWORD]
 //     Reads each hash orders:<id> once. With a database, a miss is filled by hand.
+//   load rows PORT CLIENTS READS KEYS [postgres|mysql PORT DATABASE USER PASSWORD]
+//     Reads hashes all over orders:1 to orders:KEYS, or with a database, their rows instead.
 
 #include <libpq-fe.h>
 #include <mysql.h>
@@ -33,7 +36,7 @@ void Repeat(const Words& args) {
   std::vector<std::string> commands;
   for (int id = 1; id <= std::stoi(args[4]); ++id) {
     Words words(args.begin() + 5, args.end());
-    words[1] += std::to_string(id);
+    words[words[0] == "EVALSHA" ? 3 : 1] += std::to_string(id);
     commands.push_back(Encode(words));
   }
   std::vector<Connection> clients;
@@ -121,10 +124,9 @@ Select ConnectMysql(std::span<const std::string> login) {
   };
 }
 
-void Once(const Words& args) {
+// Runs `read` on a thread for each client until it returns false, and returns the seconds.
+double RunClients(const Words& args, const std::function<bool(Connection&, const Select&)>& read) {
   const int clients = std::stoi(args[1]);
-  std::atomic<long> next = std::stol(args[2]);
-  const long last = std::stol(args[3]);
   std::latch connected(clients + 1);
   std::vector<std::jthread> threads;
   mysql_library_init(0, nullptr, nullptr);
@@ -136,20 +138,47 @@ void Once(const Words& args) {
         select = (args[4] == "postgres" ? ConnectPostgres : ConnectMysql)(std::span(args).last(4));
       }
       connected.arrive_and_wait();
-      for (long id = next++; id <= last; id = next++) {
-        const std::string key = "orders:" + std::to_string(id);
-        if (cache.Call({"HGETALL", key})) continue;
-        Require(select != nullptr, "a key is missing");
-        Words store = {"HSET", key};
-        select(std::to_string(id), store);
-        cache.Call(store);
+      while (read(cache, select)) {
       }
     });
   }
   connected.arrive_and_wait();
   const Clock::time_point start = Clock::now();
   threads.clear();
-  std::printf("%f\n", SecondsSince(start));
+  return SecondsSince(start);
+}
+
+void Once(const Words& args) {
+  std::atomic<long> next = std::stol(args[2]);
+  const long last = std::stol(args[3]);
+  const double seconds = RunClients(args, [&](Connection& cache, const Select& select) {
+    const long id = next++;
+    const std::string key = "orders:" + std::to_string(id);
+    if (id > last || cache.Call({"HGETALL", key})) return id <= last;
+    Require(select != nullptr, "a key is missing");
+    Words store = {"HSET", key};
+    select(std::to_string(id), store);
+    return cache.Call(store);
+  });
+  std::printf("%f\n", seconds);
+}
+
+void Rows(const Words& args) {
+  std::atomic<long> next = 0;
+  const long reads = std::stol(args[2]);
+  const long keys = std::stol(args[3]);
+  const double seconds = RunClients(args, [&](Connection& cache, const Select& select) {
+    const long number = next++;
+    if (number >= reads) return false;
+    const std::string id = std::to_string(1 + (number * 7919 % keys));
+    if (Words row; select) {
+      select(id, row);
+    } else {
+      Require(cache.Call({"HGETALL", "orders:" + id}), "a key is missing");
+    }
+    return true;
+  });
+  std::printf("%f\n", seconds);
 }
 
 }  // namespace
@@ -157,7 +186,10 @@ void Once(const Words& args) {
 
 int main(int argc, char** argv) {
   const std::string_view mode = argc > 1 ? argv[1] : "";
-  load::Require((mode == "repeat" && argc >= 9) || (mode == "once" && (argc == 6 || argc == 11)),
-                "bad arguments; see the top of load.cc");
-  (mode == "repeat" ? load::Repeat : load::Once)(load::Words(argv + 2, argv + argc));
+  const bool threaded = (mode == "once" || mode == "rows") && (argc == 6 || argc == 11);
+  load::Require(threaded || (mode == "repeat" && argc >= 9), "bad arguments; see load.cc");
+  const load::Words args(argv + 2, argv + argc);
+  if (mode == "repeat") load::Repeat(args);
+  if (mode == "once") load::Once(args);
+  if (mode == "rows") load::Rows(args);
 }

@@ -36,6 +36,15 @@ Session& Call::session() { return client_->session_; }
 
 bool Call::abandoned() const { return client_->input_ended_ || !client_->stream_.is_open(); }
 
+std::string* Call::FinishInPlace() {
+  Client& client = *client_;
+  if (client.unfinished_ > 0 || client.own_ || client.reply_mode_ != Client::ReplyMode::kOn) {
+    return nullptr;
+  }
+  shard_.loop().Schedule(client);
+  return &client.stream_.out();
+}
+
 bool Call::Begin(Lane lane) {
   if (begun_) return true;
   if (!client_->Enter(lane)) return false;

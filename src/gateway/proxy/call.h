@@ -26,6 +26,7 @@ class Call final : public Request {
   std::span<const StoredCommand> block() const override { return block_; }
   Session& session() override;
   bool abandoned() const override;
+  std::string* FinishInPlace() override;
   bool Begin(Lane lane) override;
   bool Permitted(const Command& command) override;
   void Authorize(const Command& command, OnReply done) override;

@@ -182,8 +182,12 @@ const CommandInfo* CommandTable::Find(std::string_view name, std::string_view su
   return subcommand.empty() && name.find('|') != name.npos ? nullptr : &found->second;
 }
 
-void CommandTable::Describe(Command& command) const {
-  const CommandInfo* info = Find(command.args[0], {});
+void CommandTable::Describe(Command& command) {
+  if (last_ == nullptr || command.args[0] != last_name_) {
+    last_ = Find(command.args[0], {});
+    if (last_ != nullptr) last_name_ = command.args[0];
+  }
+  const CommandInfo* info = last_;
   if (info != nullptr && info->has_subcommands && command.args.size() > 1) {
     // Redis refuses a subcommand that it does not have, which is safe on a shared connection.
     if (const CommandInfo* subcommand = Find(command.args[0], command.args[1])) info = subcommand;

@@ -23,7 +23,7 @@ class CommandTable {
   const CommandInfo& Add(CommandInfo info);
 
   // Sets `info` and `keys` from the arguments.
-  void Describe(Command& command) const;
+  void Describe(Command& command);
 
  private:
   void LoadCommand(std::string_view description);
@@ -31,6 +31,9 @@ class CommandTable {
 
   absl::node_hash_map<std::string, CommandInfo> commands_;
   CommandInfo unknown_{.role = Role::kUnknown};
+  // Commands come in runs, so the last one is remembered as it was spelled.
+  std::string last_name_;
+  const CommandInfo* last_ = nullptr;
   bool loaded_ = false;
 };
 

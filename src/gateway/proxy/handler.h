@@ -72,8 +72,13 @@ class Request {
   // Whether the client has closed its connection, or at least will send nothing more.
   virtual bool abandoned() const = 0;
 
-  // Must succeed before any call below. False if earlier commands must finish first: then do
-  // nothing, and the command is offered again. True if an earlier handler has begun it.
+  // In place of Begin() and Finish(), for a small reply that is at hand: the buffer to append it to
+  // at once. Null, and nothing has happened, unless all earlier commands have finished.
+  virtual std::string* FinishInPlace() = 0;
+
+  // Must succeed before any call below but Permitted(). False if earlier commands must finish
+  // first: then do nothing, and the command is offered again. True if an earlier handler has begun
+  // it.
   [[nodiscard]] virtual bool Begin(Lane lane) = 0;
 
   // Whether the client's ACL is known to allow `command`. False may mean that Redis must be asked.

@@ -10,7 +10,7 @@ namespace {
 using resp::Parsed;
 
 // Reads the number and the CRLF that follow the type byte at `at`, and moves `at` past them.
-Parsed ReadLength(std::string_view bytes, size_t& at, int64_t most, int64_t& length) {
+inline Parsed ReadLength(std::string_view bytes, size_t& at, int64_t most, int64_t& length) {
   const size_t first = at + 1;
   size_t end = first;
   length = 0;

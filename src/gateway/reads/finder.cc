@@ -73,13 +73,13 @@ Demand Finder::DemandFor(Consistency level) const {
 }
 
 bool Finder::Trusts(const Freshness& freshness, const Target& target, const Demand& demand) const {
-  return target.view != nullptr && freshness.as_of >= demand.as_of &&
+  return target.view != nullptr && !freshness.bypassed && freshness.as_of >= demand.as_of &&
          freshness.Current(*target.view, 0, stamps_.Sequence(freshness));
 }
 
 bool Finder::MayUseRedis(const Freshness& freshness, const Target& target,
                          const Demand& demand) const {
-  return worker_.redis_reachable() &&
+  return worker_.redis_reachable() && !(freshness.bypassed && target.mapped()) &&
          (target.view == nullptr || demand.level == Consistency::kEventual ||
           Trusts(freshness, target, demand));
 }
@@ -89,20 +89,18 @@ bool Finder::Vouched(const Freshness& freshness, const Target& target, const Dem
          stamps_.Vouch(freshness);
 }
 
-bool Finder::IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry) const {
+bool Finder::IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry,
+                       uint64_t version) const {
   return entry.evictions == services_.evictions().Get(entry.slot) &&
-         freshness.Current(freshness.plan->views[entry.view], versions_.Get(entry.slot),
-                           entry.sequence);
+         freshness.Current(freshness.plan->views[entry.view], version, entry.sequence);
 }
 
-const ValuePtr* Finder::FindNear(const Freshness& freshness, const Target& target,
-                                 const Demand& demand) {
-  if (!near_cache_ || target.view == nullptr || freshness.as_of < demand.as_of ||
-      freshness.plan != freshness_->plan) {
-    return nullptr;
-  }
-  const ValueCache::Entry* entry = near_cache_->Find(target.key);
-  return entry != nullptr && IsCurrent(freshness, *entry) ? &entry->value : nullptr;
+const ValueCache::Entry* Finder::FindNear(const Freshness& freshness, std::string_view key) {
+  if (!near_cache_ || freshness.bypassed || freshness.plan != freshness_->plan) return nullptr;
+  // By the key and not by the entry's slot, so that the two waits for memory overlap.
+  const uint64_t version = versions_.Get(key);
+  const ValueCache::Entry* entry = near_cache_->Find(key);
+  return entry != nullptr && IsCurrent(freshness, *entry, version) ? entry : nullptr;
 }
 
 void Finder::Find(const Freshness& freshness, const Target& target, const Demand& demand,
@@ -202,7 +200,7 @@ void Finder::UpdateNearCache() {
       rounds_due_ = std::max(rounds_due_ - 1, 0);
       return;
     }
-    if (IsCurrent(latest, *entry)) continue;
+    if (IsCurrent(latest, *entry, versions_.Get(entry->slot))) continue;
     // It may be read before the commit that outdates it has reached Redis.
     rounds_due_ = kRoundsPerChange;
     Update(*entry);

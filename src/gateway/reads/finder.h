@@ -45,8 +45,9 @@ class Finder {
   bool Vouched(const Freshness& freshness, const Target& target, const Demand& demand) const;
 
   bool has_near_cache() const { return near_cache_.has_value(); }
-  // Null if the near cache has no value that will do. Valid until the next call on this object.
-  const ValuePtr* FindNear(const Freshness& freshness, const Target& target, const Demand& demand);
+  // The key's entry in the near cache, if it is as fresh as `freshness`; else null. Valid until the
+  // next call on this object.
+  const ValueCache::Entry* FindNear(const Freshness& freshness, std::string_view key);
 
   // From Redis or, failing that, the database. `done` is never called from within.
   void Find(const Freshness& freshness, const Target& target, const Demand& demand, OnLoaded done);
@@ -68,7 +69,8 @@ class Finder {
   void Fetch(const Freshness& freshness, const Target& target, const Demand& demand, OnLoaded done);
   // `done`, after the value has been put into the near cache.
   OnLoaded Keeping(const Freshness& freshness, const Target& target, OnLoaded done);
-  bool IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry) const;
+  bool IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry,
+                 uint64_t version) const;
   void UpdateNearCache();
   void Update(const ValueCache::Entry& entry);
 

@@ -11,6 +11,7 @@ namespace freshet::gateway {
 namespace {
 
 constexpr size_t kKeysPerQuery = 256;
+constexpr std::chrono::milliseconds kMostGathering{1};
 constexpr size_t kAbsenceBytes = size_t{32} << 20;
 constexpr size_t kRecentBytes = size_t{2} << 20;
 constexpr std::chrono::milliseconds kRecentFor{250};
@@ -39,7 +40,11 @@ void WithDatabase(Source& source, std::unique_ptr<Database>& database,
 }
 
 Loader::Loader(Source& source, Mirror& mirror)
-    : source_(source), mirror_(mirror), absences_(kAbsenceBytes), recent_(kRecentBytes) {
+    : source_(source),
+      mirror_(mirror),
+      absences_(kAbsenceBytes),
+      recent_(kRecentBytes),
+      offers_(mirror) {
   for (size_t i = 0; i < kConnections; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
   }
@@ -65,6 +70,8 @@ void Loader::Submit(Mailbox& mailbox, std::vector<Wish>& wishes) {
       }
     }
     new_queries = queue_.size() - queued;
+    // A thread that is waiting for the batch to fill will look again soon enough.
+    if (gathering_ > 0 && running_ > 0 && queue_.size() == 1) new_queries = 0;
   }
   wishes.clear();
   for (; new_queries > 0; --new_queries) wake_.notify_one();
@@ -108,7 +115,8 @@ bool Loader::Join(Wish& wish, Mailbox& mailbox) {
 void Loader::Enqueue(Wish& wish, Mailbox& mailbox) {
   Query*& query = open_[wish.view];
   if (query == nullptr || query->jobs.size() == kKeysPerQuery) {
-    queue_.push_back(std::make_shared<Query>(Query{.plan = wish.plan, .view = wish.view}));
+    queue_.push_back(std::make_shared<Query>(
+        Query{.plan = wish.plan, .view = wish.view, .queued_at = Clock::now()}));
     query = queue_.back().get();
   }
   query->store |= wish.store;
@@ -122,13 +130,25 @@ void Loader::Work(const std::stop_token& stop) {
   std::unique_ptr<Database> database;
   std::unique_lock lock(mutex_);
   while (wake_.wait(lock, stop, [this] { return !queue_.empty(); }) && !stop.stop_requested()) {
+    // Most of a query's cost does not depend on its keys, so they gather while another one runs,
+    // unless that one is slow.
+    const Clock::time_point due = queue_.front()->queued_at + kMostGathering;
+    if (running_ > 0 && queue_.size() == 1 && Clock::now() < due) {
+      ++gathering_;
+      wake_.wait_until(lock, stop, due,
+                       [this] { return queue_.size() > 1 || (running_ == 0 && !queue_.empty()); });
+      --gathering_;
+      continue;
+    }
     const std::shared_ptr<Query> query = std::move(queue_.front());
     queue_.pop_front();
     if (Query*& open = open_[query->view]; open == query.get()) open = nullptr;
     query->ticket = mirror_.ticket();
+    ++running_;
     lock.unlock();
     Run(*query, database);
     lock.lock();
+    --running_;
     Deliver(query);
     if (database || !query->failure) continue;
     // The database cannot be reached, and each of those that wait would take as long to find out.
@@ -169,7 +189,7 @@ void Loader::Run(Query& query, std::unique_ptr<Database>& database) {
     return found == jobs.end();
   });
   if (query.store && !rows->rows.empty()) {
-    mirror_.Offer({.plan = query.plan, .view = query.view, .ticket = *query.ticket, .rows = rows});
+    offers_.Add({.plan = query.plan, .view = query.view, .ticket = *query.ticket, .rows = rows});
   }
 }
 

@@ -15,6 +15,7 @@
 
 #include "core/source.h"
 #include "gateway/proxy/mailbox.h"
+#include "gateway/reads/offers.h"
 #include "gateway/reads/value_cache.h"
 #include "pipeline/mirror.h"
 
@@ -79,6 +80,7 @@ class Loader {
   struct Query {
     std::shared_ptr<const Plan> plan;
     uint32_t view = 0;
+    Clock::time_point queued_at;
     bool store = false;
     std::optional<uint64_t> ticket;  // Set when it starts.
     std::vector<Job> jobs;
@@ -107,9 +109,12 @@ class Loader {
   absl::flat_hash_map<uint32_t, Query*> open_;      // By view: the query that takes new keys.
   absl::flat_hash_map<std::string, Place> places_;  // By key: its latest unfinished job.
   size_t waiting_keys_ = 0;
+  size_t running_ = 0;  // Threads.
+  size_t gathering_ = 0;
   ValueCache absences_;
   // Rows on their way to Redis, for the misses that come before they get there.
   ValueCache recent_;
+  Offers offers_;
   std::vector<std::jthread> threads_;
 };
 

@@ -68,7 +68,7 @@ void Read::Start(Request& request, const Command& command, const Answer& answer,
 void Read::AwaitBarrier() {
   // A pipeline that is not even within the bound will not pass a barrier soon.
   const Demand bounded = finder_.DemandFor(Consistency::kBounded);
-  if (freshness_->as_of < bounded.as_of) {
+  if (freshness_->bypassed || freshness_->as_of < bounded.as_of) {
     Route();
     return;
   }
@@ -150,22 +150,26 @@ void Read::Route() {
 
 void Read::Forward() {
   if (!finder_.worker().redis_reachable()) {
-    OnForwarded(kNotSent);
+    OnForwarded(kNotSent, false);
     return;
   }
-  round_ = finder_.stamps().Ask();
+  // Only a hit needs a stamp. In a run of misses it is asked for afterwards, if at all.
+  round_ = owner_.missing_lately_ && targets_.size() == 1 ? 0 : finder_.stamps().Ask();
   sequence_ = finder_.stamps().Sequence(*freshness_);
   request_->ForwardRead([this](std::string_view reply) {
+    const bool hit = !IsUnavailable(reply) && ShowsHit(reply);
+    owner_.missing_lately_ = !hit;
+    if (hit && round_ == 0) round_ = finder_.stamps().Ask();
     if (finder_.stamps().Answered(round_)) {
-      OnForwarded(reply);
+      OnForwarded(reply, hit);
     } else {
       reply_ = reply;
-      finder_.stamps().Await(round_, [this] { OnForwarded(reply_); });
+      finder_.stamps().Await(round_, [this] { OnForwarded(reply_, ShowsHit(reply_)); });
     }
   });
 }
 
-void Read::OnForwarded(std::string_view reply) {
+void Read::OnForwarded(std::string_view reply, bool hit) {
   const bool unavailable = IsUnavailable(reply);
   const bool trusted = !unavailable && may_use_redis_ && layers_.empty() &&
                        std::ranges::all_of(targets_, [this](const Target& target) {
@@ -178,7 +182,7 @@ void Read::OnForwarded(std::string_view reply) {
     return;
   }
   const bool refused = IsError(reply) && (trusted || !reply.starts_with("-WRONGTYPE"));
-  if (refused || (trusted && ShowsHit(reply))) {
+  if (refused || (trusted && hit)) {
     Finish(reply);
     return;
   }
@@ -236,11 +240,10 @@ void Read::FindValues() {
   for (size_t i = 0; i < targets_.size(); ++i) {
     Target& target = targets_[i];
     if (target.value) continue;
-    const ValuePtr* near = missed_in_redis_ && answer_->about_expiry
-                               ? nullptr
-                               : finder_.FindNear(*freshness_, target, demand_);
-    if (near != nullptr) {
-      target.value = *near;
+    // One that Redis has lost is loaded, so that it is stored again.
+    const bool near = !missed_in_redis_ && freshness_->as_of >= demand_.as_of;
+    if (const auto* entry = near ? finder_.FindNear(*freshness_, target.key) : nullptr) {
+      target.value = entry->value;
       continue;
     }
     ++missing_;

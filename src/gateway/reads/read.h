@@ -38,7 +38,7 @@ class Read {
   void Route();
   bool MustForward() const;
   void Forward();
-  void OnForwarded(std::string_view reply);
+  void OnForwarded(std::string_view reply, bool hit);
   bool ShowsHit(std::string_view reply);
   bool ProvesAbsence(const Target& target) const;
   void TakeElements(std::string_view reply, bool trusted);
@@ -88,6 +88,7 @@ class Reads {
   std::deque<Read> all_;
   std::vector<Read*> spare_;
   std::string scratch_;
+  bool missing_lately_ = false;
 };
 
 // The error for a key whose entry has no view.

@@ -51,6 +51,7 @@ bool ReadHandler::Take(Request& request) {
     return true;
   }
   const FreshnessPtr& freshness = finder_.freshness();
+  if (finder_.has_near_cache() && AnswerFromNearCache(request, *freshness)) return true;
   if (!Classify(*freshness, command)) return false;
   const Answer* answer = FindAnswer(command);
   const bool dormant = std::ranges::any_of(targets_, &Target::dormant);
@@ -80,25 +81,31 @@ void ReadHandler::TakeRead(Request& request, const Answer& answer, const Freshne
     lane = Lane::kAlone;
   }
   if (!request.Begin(lane)) return;
-  for (size_t i = 0; i < targets_.size(); ++i) targets_[i].key = request.command().key(i);
-  const bool near = finder_.has_near_cache() && level != Consistency::kStrong && !overlaid &&
-                    !session.tracking && !answer.about_expiry;
-  if (near && AnswerFromNearCache(request, answer, *freshness, demand)) return;
   reads_.New().Start(request, request.command(), answer, freshness, targets_, demand, nullptr);
 }
 
-bool ReadHandler::AnswerFromNearCache(Request& request, const Answer& answer,
-                                      const Freshness& freshness, const Demand& demand) {
-  if (targets_.size() > 1) return false;
-  const ValuePtr* value = finder_.FindNear(freshness, targets_[0], demand);
-  if (value == nullptr || !request.Permitted(request.command())) return false;
-  // It shares no ownership, since counting references would cost as much as the rest of a hit.
-  targets_[0].value = ValuePtr(ValuePtr(), value->get());
-  reply_.clear();
-  answer.Append({request.command(), targets_, request.session().protocol}, reply_);
-  if (answer.uses_value()) upkeep_.NoteRead(targets_[0]);
-  targets_.clear();
-  request.Finish(reply_);
+// The common hit, in as few steps as it takes. Any other is found by a Read.
+bool ReadHandler::AnswerFromNearCache(Request& request, const Freshness& freshness) {
+  const Command& command = request.command();
+  if (command.keys.size() != 1 || !command.info->reads_only) return false;
+  const ValueCache::Entry* entry = finder_.FindNear(freshness, command.key(0));
+  if (entry == nullptr || !finder_.InMappedDatabase(command)) return false;
+  const Session& session = request.session();
+  const Answer* answer = FindAnswer(command);
+  if (answer == nullptr || answer->about_expiry || session.tracking) return false;
+  // The pointer shares no ownership, which saves counting references.
+  const Target target{.key = command.key(0),
+                      .view = &freshness.plan->views[entry->view],
+                      .value = ValuePtr(ValuePtr(), entry->value.get())};
+  const Consistency level = finder_.LevelOf(session, target);
+  if (level == Consistency::kStrong || freshness.as_of < finder_.DemandFor(level).as_of ||
+      reads_.Overlaid({&target, 1}, level) || !request.Permitted(command)) {
+    return false;
+  }
+  std::string* out = request.FinishInPlace();
+  if (out == nullptr) return false;
+  answer->Append({command, {&target, 1}, session.protocol}, *out);
+  if (answer->uses_value()) upkeep_.NoteRead(target);
   return true;
 }
 

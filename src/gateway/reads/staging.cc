@@ -103,7 +103,7 @@ void Staging::Check() {
   bool needs_rows = false;
   for (const Item& item : items_) {
     if (!NeedsRow(item.use) || item.target.dormant) continue;
-    needs_rows = true;
+    needs_rows |= item.use == Use::kRead || !freshness_->bypassed;
     // What Redis holds may expire however old it is.
     if (item.use == Use::kRead)
       level = std::min(level, finder_.LevelOf(request_.session(), item.target));
@@ -153,7 +153,7 @@ void Staging::AwaitFreshness() {
   }
   const bool behind = demand_.level != Consistency::kStrong ||
                       freshness_->as_of < finder_.DemandFor(Consistency::kBounded).as_of;
-  if (!finder_.worker().redis_reachable() || (behind && Answerable())) {
+  if (!finder_.worker().redis_reachable() || freshness_->bypassed || (behind && Answerable())) {
     GiveUp();
     return;
   }

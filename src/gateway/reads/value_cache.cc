@@ -23,20 +23,20 @@ void ValueCache::Put(Entry entry) {
     if (!std::exchange(candidate->found_lately, false)) Erase(candidate);
   }
   const auto added = entries_.insert(hand_, std::move(entry));
-  index_.emplace(added->key, added);
+  index_[Hash(added->key)] = {added, reinterpret_cast<const char*>(added->value.get())};
   bytes_ += bytes;
 }
 
 void ValueCache::Erase(std::string_view key) {
-  const auto found = index_.find(key);
-  if (found != index_.end()) Erase(found->second);
+  const auto found = index_.find(Hash(key));
+  if (found != index_.end()) Erase(found->second.entry);
 }
 
 void ValueCache::Erase(Entries::iterator entry) {
   if (hand_ == entry) ++hand_;
   if (cursor_ == entry) ++cursor_;
   bytes_ -= EntryBytes(*entry);
-  index_.erase(entry->key);
+  index_.erase(Hash(entry->key));
   entries_.erase(entry);
 }
 

@@ -32,10 +32,16 @@ class ValueCache {
 
   // Valid until the cache is changed.
   const Entry* Find(std::string_view key) {
-    const auto found = index_.find(key);
+    const auto found = index_.find(Hash(key));
     if (found == index_.end()) return nullptr;
-    found->second->found_lately = true;
-    return &*found->second;
+    // The value is on its way while the entry is compared.
+    for (size_t offset = 0; offset < kPrefetchedBytes; offset += kCacheLineBytes) {
+      __builtin_prefetch(found->second.value + offset);
+    }
+    Entry& entry = *found->second.entry;
+    if (entry.key != key) return nullptr;
+    if (!entry.found_lately) entry.found_lately = true;
+    return &entry;
   }
 
   // Replaces the key's entry. A value that would take much of the cache is not kept.
@@ -51,12 +57,21 @@ class ValueCache {
  private:
   using Entries = std::list<Entry>;
 
+  static constexpr size_t kCacheLineBytes = 64;
+  static constexpr size_t kPrefetchedBytes = 7 * kCacheLineBytes;
+
+  struct Place {
+    Entries::iterator entry;
+    const char* value = nullptr;
+  };
+
   void Erase(Entries::iterator entry);
 
   const size_t max_bytes_;
   size_t bytes_ = 0;
   Entries entries_;
-  absl::flat_hash_map<std::string_view, Entries::iterator> index_;
+  // By the hash of the key. Of two keys with one hash, only the later is kept.
+  absl::flat_hash_map<uint64_t, Place> index_;
   Entries::iterator hand_ = entries_.end();    // The next candidate to be dropped.
   Entries::iterator cursor_ = entries_.end();  // Of Next().
 };

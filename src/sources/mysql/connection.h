@@ -14,9 +14,11 @@
 #include "core/row.h"
 #include "sources/mysql/detail.h"
 
+// NOLINTBEGIN(readability-identifier-naming): the client library names these.
 struct st_mysql;
 struct st_mysql_field;
 struct st_mysql_res;
+// NOLINTEND(readability-identifier-naming)
 
 namespace freshet::mysql {
 

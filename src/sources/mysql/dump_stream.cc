@@ -49,7 +49,7 @@ DumpStream::DumpStream(const Endpoint& endpoint)
 
 void DumpStream::StartAt(const Place& place) {
   connection_.StartStream(kDumpCommand,
-                          DumpArguments(place.file, place.offset.byte - place.last_event_bytes));
+                          DumpArguments(place.file, place.offset.byte - place.recent_bytes));
 }
 
 void DumpStream::StartAfter(const GtidSet& gtids) {

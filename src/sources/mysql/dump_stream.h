@@ -20,7 +20,7 @@ class DumpStream {
 
   const std::string& server() const { return server_; }
 
-  // Call one of these, once. The first starts at the place's last event, if that is known.
+  // Call one of these, once. The first starts with the place's recent events.
   void StartAt(const Place& place);
   void StartAfter(const GtidSet& gtids);
 

@@ -49,25 +49,26 @@ bool Gate::IsOpen(const GtidSet& gtids) {
 }
 
 bool Gate::Passes(const GtidSet& gtids) const {
-  return connection_->flavor() == Flavor::kMariadb ? visible_offset_ >= required_
-                                                   : visible_gtids_.Contains(gtids);
+  return connection_->flavor() == Flavor::kMariadb ? visible_.offset >= required_
+                                                   : visible_.gtids.Contains(gtids);
 }
 
 void Gate::Watch(std::chrono::steady_clock::time_point now) {
   if (now - refreshed_ > std::chrono::seconds(1)) Refresh();
 }
 
-void Gate::Refresh() {
+const Horizon& Gate::Refresh() {
   refreshed_ = std::chrono::steady_clock::now();
   bool went_back = false;
   if (connection_->flavor() == Flavor::kMariadb) {
-    const LogOffset earlier = std::exchange(visible_offset_, ReadVisibleOffset(*connection_));
-    went_back = visible_offset_ < earlier;
+    const LogOffset earlier = std::exchange(visible_.offset, ReadVisibleOffset(*connection_));
+    went_back = visible_.offset < earlier;
   } else {
-    const GtidSet earlier = std::exchange(visible_gtids_, ReadGtids(*connection_));
-    went_back = !visible_gtids_.Contains(earlier);
+    const GtidSet earlier = std::exchange(visible_.gtids, ReadGtids(*connection_));
+    went_back = !visible_.gtids.Contains(earlier);
   }
   if (went_back) ThrowLogReset();
+  return visible_;
 }
 
 // MariaDB moves its visible offset past an XA COMMIT a moment before the engine commits. The id

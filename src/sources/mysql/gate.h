@@ -10,6 +10,17 @@
 
 namespace freshet::mysql {
 
+// What was visible to SELECT at some moment.
+struct Horizon {
+  GtidSet gtids;     // MySQL.
+  LogOffset offset;  // MariaDB.
+
+  // Whether it has the transaction that ends at `end`.
+  bool Includes(const Gtid& gtid, LogOffset end) const {
+    return end <= offset || gtids.Contains(gtid);
+  }
+};
+
 // Tells whether logged transactions are visible to SELECT yet. Throws kLogLost if the server has
 // forgotten transactions that were.
 class Gate {
@@ -28,20 +39,22 @@ class Gate {
   // `gtids` has every transaction that was required. Asks the server only if it must.
   bool IsOpen(const GtidSet& gtids);
 
+  // Asks the server.
+  const Horizon& Refresh();
+
   // Call while idle. After a reset, the server leaves a reader waiting on the file that it deleted,
   // so this asks about once a second whether the log has gone back.
   void Watch(std::chrono::steady_clock::time_point now);
 
  private:
   bool Passes(const GtidSet& gtids) const;
-  void Refresh();
+
   bool XaCommitsAreVisible();
 
   Connection* connection_;
   bool open_ = true;
   LogOffset required_;
-  GtidSet visible_gtids_;     // MySQL.
-  LogOffset visible_offset_;  // MariaDB.
+  Horizon visible_;
   std::chrono::steady_clock::time_point refreshed_;
   std::set<std::string> committing_;
   std::optional<std::chrono::steady_clock::time_point> xa_deadline_;

@@ -110,18 +110,24 @@ std::optional<std::string> ColumnLiteral(const Column& column, std::string_view 
       return LiteralIf(
           text.find_first_not_of("0123456789abcdefABCDEF-.:") == std::string_view::npos,
           fmt::format("'{}'", text));
-    case Type::kEnum:
-    case Type::kSet:
-      if (const std::optional<uint64_t> number = MemberNumber(column, text)) {
-        // The catalog's question marks may stand for other characters than these.
-        if (std::ranges::all_of(text, [](uint8_t c) { return c < 0xf0 && c != '?'; })) {
-          return std::to_string(*number);
-        }
-      }
-      return StringLiteral(detail, text);
     default:
       return StringLiteral(detail, text);
   }
+}
+
+bool MayHaveOtherCodes(const Column& column, std::string_view text) {
+  const ColumnDetail& detail = DetailOf(column);
+  const std::string& charset = detail.charset;
+  if (detail.type != Type::kText || charset.starts_with("utf") || charset == "latin1") return false;
+  const bool has_duplicates = charset == "cp932" || charset == "eucjpms";
+  return std::ranges::any_of(text,
+                             [&](uint8_t c) { return c == '?' || (has_duplicates && c >= 0x80); });
+}
+
+std::string StoredTextLiteral(const Column& column, std::string_view stored) {
+  const ColumnDetail& detail = DetailOf(column);
+  return fmt::format("CONVERT({} USING {}) COLLATE {}", BytesLiteral(stored),
+                     QuoteName(detail.charset), QuoteName(detail.collation));
 }
 
 // The largest value of a FLOAT(M,D) can round up to one that is outside its range. MySQL then holds

@@ -58,8 +58,13 @@ bool LogDecoder::OnStreamEvent(const Event& event) {
   }
   if (event.type == EventType::kFormatDescription) return OnFormatDescription(event);
   if (place_.file.empty()) ThrowCorrupt("an event before the start of its file");
-  if (resume_at_) return OnLastKnownEvent(event, *resume_at_);
+  if (resume_at_) return OnKnownEvent(event, *resume_at_);
   if (event.type == EventType::kHeartbeat) return OnHeartbeat(event);
+  // A server that was asked by GTID leaves transactions out.
+  if (const auto start = static_cast<uint32_t>(event.end_offset - event.size);
+      state_ == State::kBetween && event.end_offset > event.size && start > place_.offset.byte) {
+    JumpTo(start);
+  }
   OnContent(event);
   MovePast(event);
   return state_ == State::kBetween || state_ == State::kEnded;
@@ -75,12 +80,13 @@ bool LogDecoder::OnFormatDescription(const Event& event) {
   }
   place_ = std::exchange(next_file_, {});
   place_.file_created = event.timestamp;
+  JumpTo(std::max<uint64_t>(place_.offset.byte, event.end_offset));
   if (resume_at_) {
     if (resume_at_->file_created != event.timestamp) ThrowOtherHistory(place_.file);
-    if (resume_at_->last_event_bytes != 0) return false;
+    if (resume_at_->recent_bytes != 0) return false;
     resume_at_.reset();
   }
-  if (event.end_offset > place_.offset.byte) place_.offset.byte = event.end_offset;
+
   // A transaction that the last file left open was cut short by a crash.
   group_.transaction.RollBack();
   group_.gtid.number = 0;
@@ -91,35 +97,51 @@ bool LogDecoder::OnFormatDescription(const Event& event) {
 bool LogDecoder::OnHeartbeat(const Event& event) {
   if (state_ != State::kBetween || event.body != place_.file) return false;
   if (event.end_offset <= place_.offset.byte) return false;
-  place_.offset.byte = event.end_offset;
-  place_.last_event_bytes = 0;
+  JumpTo(event.end_offset);
   return true;
 }
 
-bool LogDecoder::OnLastKnownEvent(const Event& event, const Place& expected) {
-  // An encrypted log repeats this wherever the stream starts.
-  if (event.type == EventType::kStartEncryption) return false;
-  if (event.size != expected.last_event_bytes || event.crc != expected.last_event_crc) {
+bool LogDecoder::OnKnownEvent(const Event& event, const Place& expected) {
+  if (event.type == EventType::kHeartbeat)
+    ThrowOtherHistory(place_.file);  // The file is too short.
+  MovePast(event);
+  if (place_.offset < expected.offset) return false;
+  if (place_.offset != expected.offset || place_.recent_digest != expected.recent_digest) {
     ThrowOtherHistory(place_.file);
   }
-  place_ = expected;
   resume_at_.reset();
   return true;
 }
 
 void LogDecoder::MovePast(const Event& event) {
-  const bool in_file =
-      (event.flags & Event::kArtificial) == 0 && event.type != EventType::kStartEncryption;
+  constexpr uint64_t kEnoughBytes = uint64_t{64} << 10;
+  constexpr uint32_t kOddMultiplier = 0x9e3779b1;
   uint64_t& byte = place_.offset.byte;
+  // An encrypted log repeats its first event wherever the stream starts.
+  if ((event.flags & Event::kArtificial) != 0 || event.type == EventType::kStartEncryption) {
+    if (event.end_offset > byte) JumpTo(event.end_offset);
+    return;
+  }
   if (event.end_offset != 0) {
     byte += static_cast<uint32_t>(event.end_offset - byte);  // Right across 4 GB too.
-  } else if (in_file && state_ != State::kBetween) {
+  } else if (resume_at_ || state_ != State::kBetween) {
     byte += event.size;  // MariaDB 11.4 gives no offsets inside a transaction.
   } else {
     return;
   }
-  place_.last_event_bytes = in_file ? event.size : 0;
-  place_.last_event_crc = event.crc;
+  longer_.digest = (longer_.digest * kOddMultiplier) + event.crc;
+  shorter_.digest = (shorter_.digest * kOddMultiplier) + event.crc;
+  if (!resume_at_ && event.end_offset != 0 && byte - shorter_.start >= kEnoughBytes) {
+    longer_ = std::exchange(shorter_, {.start = byte});
+  }
+  place_.recent_bytes = static_cast<uint32_t>(byte - longer_.start);
+  place_.recent_digest = longer_.digest;
+}
+
+void LogDecoder::JumpTo(uint64_t byte) {
+  place_.offset.byte = byte;
+  place_.recent_bytes = place_.recent_digest = 0;
+  longer_ = shorter_ = {.start = byte};
 }
 
 void LogDecoder::OnContent(const Event& event) {

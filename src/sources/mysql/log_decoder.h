@@ -32,8 +32,8 @@ struct Group {
 // it cannot decode and kLogLost for a log of another history; after either it is not usable.
 class LogDecoder {
  public:
-  // `tables` and `facts` must outlive this object. With `resume_at`, the stream must start at that
-  // place's last event, which is checked and skipped.
+  // `tables` and `facts` must outlive this object. With `resume_at`, the stream must start with
+  // that place's recent events, which are checked and skipped.
   LogDecoder(Flavor flavor, FollowedTables& tables, ServerFacts& facts,
              std::optional<Place> resume_at);
 
@@ -57,12 +57,19 @@ class LogDecoder {
     kEnded,
   };
 
+  // The events from some offset up to the current place.
+  struct Stretch {
+    uint64_t start = 0;
+    uint32_t digest = 0;
+  };
+
   void StartGroup();
   bool OnStreamEvent(const Event& event);
   bool OnFormatDescription(const Event& event);
   bool OnHeartbeat(const Event& event);
-  bool OnLastKnownEvent(const Event& event, const Place& expected);
+  bool OnKnownEvent(const Event& event, const Place& expected);
   void MovePast(const Event& event);
+  void JumpTo(uint64_t byte);
 
   void OnContent(const Event& event);
   void OnGtid(const Event& event);
@@ -79,6 +86,9 @@ class LogDecoder {
   std::optional<Place> resume_at_;  // Until it has been checked.
   EventFramer framer_;
   Place place_;
+  // The place takes its digest from the longer, which the shorter replaces once it is long enough.
+  Stretch longer_;
+  Stretch shorter_;
   Place next_file_;  // As the last rotate event gave it.
   uint64_t rotates_from_ = UINT64_MAX;
   bool rotated_ = false;  // The current file has named the next.

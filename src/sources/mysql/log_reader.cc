@@ -135,13 +135,23 @@ class BinlogReader final : public LogReader {
     } else if (!IsRepeat(group.gtid)) {
       delivering_ = &Outcome(group);
       if (group.ending == Group::Ending::kXaCommit) gate_.RequireXa(group.xa_name);
-      catalog_changed_ = tables_.TakeShapeChange() || group.has_ddl;
+      catalog_changed_ = ChangesCatalog(group);
       if (group.gtid.number != 0 || !delivering_->empty()) gate_.Require(decoder_->place().offset);
       return Deliver(batch);
     }
-    Advance(group);
+    MovePast(group.gtid);
+    Release(group);
     position_.reset();
     return true;
+  }
+
+  // The caller reads the catalog whenever it is told to, and then sees all the DDL that is visible.
+  // So a backlog of a thousand migrations costs one reading.
+  bool ChangesCatalog(const Group& group) {
+    const bool is_news =
+        group.has_ddl && !announced_.Includes(group.gtid, decoder_->place().offset);
+    if (is_news) announced_ = gate_.Refresh();
+    return tables_.TakeShapeChange() || is_news;
   }
 
   void Hold(Group& group) {
@@ -186,11 +196,6 @@ class BinlogReader final : public LogReader {
     position_.reset();
     batch.catalog_changed |= catalog_changed_;
     return !catalog_changed_ && !batch.full();
-  }
-
-  void Advance(const Group& group) {
-    MovePast(group.gtid);
-    Release(group);
   }
 
   void MovePast(const Gtid& gtid) {
@@ -239,6 +244,7 @@ class BinlogReader final : public LogReader {
   Transaction* delivering_ = nullptr;
   bool cut_ = false;
   bool catalog_changed_ = false;
+  Horizon announced_;
   Clock::time_point next_settings_check_;
 };
 

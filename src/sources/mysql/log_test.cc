@@ -250,10 +250,11 @@ TEST(Log, ResumesOnlyInTheSameHistory) {
   Decoding first;
   first.Feed(FileStart() + Committed(Insert(1)));
   const Place place = first.place();
-  const std::string commit = Bare(EventType::kXid, Number(9, 8));
-  EXPECT_EQ(Decoding(place).Feed(FileStart() + commit + Committed(Insert(2))), "I(2 x)");
+  EXPECT_EQ(Decoding(place).Feed(FileStart() + Committed(Insert(1)) + Committed(Insert(2))),
+            "I(2 x)");
+  // The second differs only in a row: a quick restore repeats even times and transaction ids.
   for (const std::string& log :
-       {FileStart(false, 8) + commit, FileStart() + Bare(EventType::kXid, Number(10, 8))}) {
+       {FileStart(false, 8) + Committed(Insert(1)), FileStart() + Committed(Insert(3))}) {
     EXPECT_EQ(FailureOf([&] { Decoding(place).Feed(log); }), ErrorKind::kLogLost);
   }
 }

@@ -27,8 +27,8 @@ std::string SerializeCursor(const Cursor& cursor) {
   const Place& place = cursor.place;
   return fmt::format("{};{};{};{};{};{};{};{};{:d};{:d}", cursor.server, cursor.gtids.ToString(),
                      ToHex(place.file), place.offset.file_number, place.offset.byte,
-                     place.file_created, place.last_event_bytes, place.last_event_crc,
-                     cursor.by_gtid, cursor.trusts_catalog);
+                     place.file_created, place.recent_bytes, place.recent_digest, cursor.by_gtid,
+                     cursor.trusts_catalog);
 }
 
 Cursor ParseCursor(std::string_view text) {
@@ -39,8 +39,8 @@ Cursor ParseCursor(std::string_view text) {
                           .offset = {ParsePositionNumber<uint64_t>(parts[3]),
                                      ParsePositionNumber<uint64_t>(parts[4])},
                           .file_created = ParsePositionNumber<uint32_t>(parts[5]),
-                          .last_event_bytes = ParsePositionNumber<uint32_t>(parts[6]),
-                          .last_event_crc = ParsePositionNumber<uint32_t>(parts[7])},
+                          .recent_bytes = ParsePositionNumber<uint32_t>(parts[6]),
+                          .recent_digest = ParsePositionNumber<uint32_t>(parts[7])},
                 .by_gtid = parts[8] == "1",
                 .trusts_catalog = parts[9] == "1"};
   try {

@@ -24,13 +24,13 @@ struct LogOffset {
 
 // A place between two events, with evidence of the history that it belongs to. A server starts a
 // new file whenever it starts, so after a restore the file is missing, too short, or of another
-// age. The last event tells apart files of the same second, and machines restored while running.
+// age. The recent events tell apart files of the same second, and machines restored while running.
 struct Place {
   std::string file;
   LogOffset offset;
   uint32_t file_created = 0;
-  uint32_t last_event_bytes = 0;  // 0 if the event before `offset` is not known.
-  uint32_t last_event_crc = 0;
+  uint32_t recent_bytes = 0;  // How far before `offset` the events in the digest start.
+  uint32_t recent_digest = 0;
 };
 
 // How far a reader has come: by place for the same server, which is quick, and by GTID for others.

@@ -118,13 +118,18 @@ Cell RowDecoder::ApplyEdits(size_t field, const Cell* before, std::string_view e
 
 void RowDecoder::FillUnchanged(const Image& image, Row before, Cell* after) const {
   const Layout& layout = *header_.layout;
+  const ColumnIds& key = layout.schema->key;
+  // MariaDB logs REPLACE as an update of the columns that it names, though it resets the others
+  // to their defaults. Any update that writes the key may be one.
+  const bool may_replace =
+      layout.flavor == Flavor::kMariadb &&
+      std::ranges::any_of(key, [&](uint32_t id) { return !after[id].is_hole(); });
   for (size_t i = 0; i < layout.fields.size(); ++i) {
     const uint32_t id = layout.fields[i].column;
     if (id == Field::kUnwanted || BitAt(image.present, i)) continue;
     // A generated column can change with its inputs and still be left out.
-    if (layout.schema->columns[id].generated && std::ranges::count(layout.schema->key, id) == 0) {
-      continue;
-    }
+    const bool in_doubt = may_replace || layout.schema->columns[id].generated;
+    if (in_doubt && std::ranges::count(key, id) == 0) continue;
     after[id] = before[id].is_hole() ? Cell::Unchanged() : before[id];
   }
 }

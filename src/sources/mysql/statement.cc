@@ -208,7 +208,7 @@ class Classifier {
   // FOREIGN KEY do.
   bool TakeRestOfClause(bool may_set_default) {
     bool found = false;
-    while (!tokens_.done() && !(tokens_.depth() <= 0 && tokens_.peek().Is(","))) {
+    while (!tokens_.done() && (tokens_.depth() > 0 || !tokens_.peek().Is(","))) {
       const Token token = tokens_.Take();
       if (tokens_.depth() > 0) continue;
       if (token.Is("table")) TakeTable();
@@ -269,7 +269,7 @@ class Classifier {
     while (!from_start_.done()) {
       Token token = from_start_.Take();
       const bool is_number = token.text.find_first_not_of("0123456789") == std::string::npos;
-      const bool is_name = token.is_name() && !(token.kind == Token::Kind::kWord && is_number);
+      const bool is_name = token.is_name() && (token.kind != Token::Kind::kWord || !is_number);
       if (is_name && from_start_.peek().Is(".")) result_.databases.insert(std::move(token.text));
     }
   }

@@ -257,7 +257,7 @@ Layout ParseLayout(std::string_view columns, const TableSchema& schema, Flavor f
   reader.Bytes((codes.size() + 7) / 8);  // Which columns are nullable.
   const Extras extras(reader);
 
-  Layout layout{.schema = &schema};
+  Layout layout{.schema = &schema, .flavor = flavor};
   ByteReader names = extras[Extra::kNames];
   layout.named = !names.empty();
   if (!layout.named) return layout;

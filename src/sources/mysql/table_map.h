@@ -16,6 +16,7 @@ struct Layout {
   uint32_t table = 0;  // Index into the reader's TableList.
   const TableSchema* schema = nullptr;
   std::vector<Field> fields;
+  Flavor flavor = Flavor::kMysql;
   size_t json_fields = 0;
   std::optional<size_t> period_end;  // Index of the field; see TableDetail.
   bool named = false;                // It was logged with binlog_row_metadata=FULL.

@@ -71,13 +71,21 @@ std::string KeyOrder(const TableSchema& table) {
   return Join(terms, ", ");
 }
 
-// An index serves a list of ENUM members, but not a range of them.
-std::string EnumMembersBeyond(const Column& column, uint64_t ordinal, bool descends) {
-  const uint64_t end = descends ? ordinal : DetailOf(column).members.size() + 1;
-  std::vector<std::string> ordinals;
-  for (uint64_t i = descends ? 0 : ordinal + 1; i < end; ++i) ordinals.push_back(std::to_string(i));
-  if (ordinals.empty()) return "FALSE";
-  return fmt::format("{} IN ({})", QuoteName(column.name), Join(ordinals, ","));
+// An index serves a list of ENUM or SET values, but not a range of them.
+std::string MembersBeyond(const Column& column, uint64_t number, bool descends) {
+  constexpr size_t kMaxListedSetMembers = 12;
+  const size_t members = DetailOf(column).members.size();
+  const bool is_set = DetailOf(column).type == Type::kSet;
+  const std::string name = QuoteName(column.name);
+  if (is_set && members > kMaxListedSetMembers) {
+    return fmt::format("CAST({} AS UNSIGNED) {} {}", name, descends ? '<' : '>', number);
+  }
+  const uint64_t count = is_set ? uint64_t{1} << members : members + 1;
+  std::vector<std::string> numbers;
+  for (uint64_t i = descends ? 0 : number + 1; i < (descends ? number : count); ++i) {
+    numbers.push_back(std::to_string(i));
+  }
+  return numbers.empty() ? "FALSE" : fmt::format("{} IN ({})", name, Join(numbers, ","));
 }
 
 // A condition, or with `listed` just the value for an IN list.
@@ -118,11 +126,7 @@ bool TableReader::Scan(const TableSchema& table, const Key& after, size_t max_ro
     const size_t room = max_bytes - std::min(max_bytes, used_bytes);
     const size_t limit =
         std::min(max_rows, bytes_per_row == 0 ? kFirstPageRows : (room / bytes_per_row) + 1);
-    const std::string clauses =
-        fmt::format("{}WHERE {} ORDER BY {} LIMIT {}",
-                    DetailOf(table).key_is_primary ? "FORCE INDEX (PRIMARY) " : "",
-                    RowsAfter(table, last), KeyOrder(table), limit);
-    const size_t count = Select(table, clauses, max_bytes, out);
+    const size_t count = ReadPage(table, last, limit, max_bytes, out);
     if (count == 0) return true;
     bytes_per_row = (out.arena.used_bytes() - used_bytes) / count;
     if (out.arena.used_bytes() > max_bytes) return false;
@@ -132,9 +136,23 @@ bool TableReader::Scan(const TableSchema& table, const Key& after, size_t max_ro
   return false;
 }
 
+size_t TableReader::ReadPage(const TableSchema& table, const Key& after, size_t limit,
+                             size_t max_bytes, RowSet& out) {
+  const char* const hint = DetailOf(table).key_is_primary ? "FORCE INDEX (PRIMARY)" : "";
+  size_t count = 0;
+  for (const std::string& condition : RowsAfter(table, after)) {
+    count += Select(table,
+                    fmt::format("{} WHERE {} ORDER BY {} LIMIT {}", hint, condition,
+                                KeyOrder(table), limit - count),
+                    max_bytes, out);
+    if (count == limit || (count > 0 && out.arena.used_bytes() > max_bytes)) break;
+  }
+  return count;
+}
+
 // Spelled out, because neither server uses an index for (a, b) > (1, 2).
-std::string TableReader::RowsAfter(const TableSchema& table, const Key& after) {
-  if (after.empty()) return "TRUE";
+std::vector<std::string> TableReader::RowsAfter(const TableSchema& table, const Key& after) {
+  if (after.empty()) return {"TRUE"};
   std::vector<std::string> alternatives;
   std::string same_so_far;
   for (size_t part = 0; part < table.key.size(); ++part) {
@@ -142,7 +160,11 @@ std::string TableReader::RowsAfter(const TableSchema& table, const Key& after) {
     alternatives.push_back(same_so_far + bound.beyond);
     same_so_far += bound.equal + " AND ";
   }
-  return Join(alternatives, " OR ");
+  // Given a list of members among the alternatives, MySQL may read the index from its start.
+  const bool lists_members = std::ranges::any_of(
+      table.key, [&](uint32_t id) { return !DetailOf(table.columns[id]).members.empty(); });
+  if (lists_members) return {alternatives.rbegin(), alternatives.rend()};
+  return {Join(alternatives, " OR ")};
 }
 
 TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
@@ -153,6 +175,7 @@ TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
   const Type type = DetailOf(column).type;
   std::optional<std::string> literal = ColumnLiteral(column, text);
   if (!literal) ThrowRetyped(table, column);
+  if (MayHaveOtherCodes(column, text)) literal = FindAsStored(table, column, text, *literal);
   if (type == Type::kEnum || type == Type::kSet) {
     std::optional<uint64_t> number = MemberNumber(column, text);
     if (!number) {
@@ -161,13 +184,24 @@ TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
                       QuoteName(DetailOf(table).name), *literal)));
     }
     if (!number) return {"FALSE", "TRUE"};  // No row has it now. Reading some twice loses none.
-    literal = std::to_string(*number);
-    if (type == Type::kEnum) {
-      return {fmt::format("{} = {}", name, *literal), EnumMembersBeyond(column, *number, descends)};
-    }
+    return {fmt::format("{} = {}", name, *literal), MembersBeyond(column, *number, descends)};
   }
   return {fmt::format("{} = {}", name, *literal),
           fmt::format("{} {} {}", name, descends ? '<' : '>', *literal)};
+}
+
+// The wrong code sorts elsewhere, and a page that began there would skip rows or repeat them.
+std::string TableReader::FindAsStored(const TableSchema& table, const Column& column,
+                                      std::string_view text, const std::string& literal) {
+  const std::string name = QuoteName(column.name);
+  const std::string query = fmt::format(
+      "SELECT CAST({0} AS BINARY) FROM {1} WHERE CAST(CONVERT({0} USING utf8mb4) AS BINARY) = {2}",
+      name, QuoteName(DetailOf(table).name), BytesLiteral(text));
+  // The first can use the index, and nearly always finds it.
+  std::string stored =
+      connection_->QueryValue(fmt::format("{} AND {} = {} LIMIT 1", query, name, literal));
+  if (stored.empty()) stored = connection_->QueryValue(query + " LIMIT 1");
+  return stored.empty() ? literal : StoredTextLiteral(column, stored);
 }
 
 void TableReader::Lookup(const TableSchema& table, const ColumnIds& columns,

@@ -34,8 +34,13 @@ class TableReader {
   };
 
   Bound BoundOf(const TableSchema& table, size_t part, const std::string& text);
-  std::string RowsAfter(const TableSchema& table, const Key& after);
-  // Returns how many rows it appended.
+  std::string FindAsStored(const TableSchema& table, const Column& column, std::string_view text,
+                           const std::string& literal);
+  // Conditions whose rows, taken in turn, are those that follow `after`.
+  std::vector<std::string> RowsAfter(const TableSchema& table, const Key& after);
+  // These return how many rows they appended.
+  size_t ReadPage(const TableSchema& table, const Key& after, size_t limit, size_t max_bytes,
+                  RowSet& out);
   size_t Select(const TableSchema& table, std::string_view clauses, size_t max_bytes, RowSet& out);
 
   Connection* connection_;

@@ -112,7 +112,7 @@ Token Tokenizer::ScanQuoted(Token::Kind kind, char closer) {
   while (at < rest_.size()) {
     const char c = rest_[at++];
     const bool more = at < rest_.size();
-    if (c == closer && !(more && rest_[at] == closer)) break;
+    if (c == closer && (!more || rest_[at] != closer)) break;
     if (c == closer) ++at;
     token.text += c == '\\' && escapes && more ? Unescape(rest_[at++]) : c;
   }

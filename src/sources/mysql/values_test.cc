@@ -180,15 +180,16 @@ TEST(Literals, RefuseWhatTheTypeCannotHold) {
   EXPECT_EQ(literal("date", "2030-13-01"), "none");
   EXPECT_EQ(literal("time", "-838:59:59"), "'-838:59:59'");
   EXPECT_EQ(literal("float", "0.5"), "5.00000000000000000e-01");
-  EXPECT_EQ(literal("set('a','b''','c')", "b',c"), "6");
+  EXPECT_EQ(MemberNumber(MakeColumn({"c", "set", "set('a','b''','c')"}), "b',c"), 6);
 }
 
 TEST(Literals, NeverCarryTheirText) {
   EXPECT_TRUE(rc::check([](const std::string& before, const std::string& after) {
+    const std::string text = before + "'!" + after;
     for (const char* type : {"int", "decimal", "double", "bit", "year", "date", "time", "datetime",
                              "uuid", "enum", "varchar", "blob"}) {
-      const auto literal = ColumnLiteral(MakeColumn({"c", type}), before + "'!" + after);
-      RC_ASSERT(!literal || literal->find('!') == std::string::npos);
+      const auto literal = ColumnLiteral(MakeColumn({"c", type}), text);
+      RC_ASSERT(literal.value_or("").find('!') == std::string::npos);
     }
   }));
 }

@@ -164,3 +164,11 @@ def test_a_schema_change_that_breaks_an_entry_stalls_until_it_is_undone(database
     database.run("ALTER TABLE t RENAME COLUMN notes TO note")
     freshet.wait()
     assert_mirrored(database, redis, "t", columns=["id", "note"])
+
+
+@pytest.mark.engines("postgres")
+def test_a_table_that_lost_its_key_while_stopped_is_unpublished(database, mirrored):
+    mirrored.stop()
+    database.run("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    assert "PRIMARY KEY" in mirrored.run("run", expect=2).stderr
+    assert database.execute("UPDATE t SET n = 1") == 100

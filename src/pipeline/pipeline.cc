@@ -155,7 +155,8 @@ void Pipeline::Prepare(Footing& footing) {
   Database& database = *footing.database;
   const auto first = std::make_shared<Plan>(MakePlan(config_, database.ReadCatalog()));
   // A table that has become unsafe must leave the log even while the pipeline cannot go on.
-  if (started_ && !first->problems.empty()) database.Publish(first->tables);
+  if (first->has_unfit_table && (started_ || !stored.position.empty()))
+    database.Publish(first->tables);
   footing.survey = TakeSurvey(config_, *first, database, sink, stored, owned_, !started_);
   if (!footing.survey.problems.empty()) {
     if (started_) exchange_.Close(first);

@@ -106,6 +106,7 @@ class Planner {
       return;
     }
     if (const auto problem = ProblemOf(*table)) {
+      plan_.has_unfit_table = true;
       throw config_.ErrorAt(entry.table.line, problem->cause(), problem->cure());
     }
     Choose(entry, *table);

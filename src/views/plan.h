@@ -47,6 +47,7 @@ struct Plan {
 
   // Mistakes in the config, and tables that cannot be mirrored. Their entries have no view.
   std::vector<Error> problems;
+  bool has_unfit_table = false;  // One of `problems` is a table's, not the config's.
   // Tables that entries name and the database lacks, each with its error. That is a mistake at
   // start-up, but a table may also be dropped, and come back, under a running pipeline.
   std::vector<std::pair<std::string, Error>> missing;

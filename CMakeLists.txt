@@ -23,7 +23,8 @@ freshet_library(gateway/proxy LINKS freshet_config freshet_redis absl::flat_hash
                                     absl::node_hash_map OpenSSL::Crypto Threads::Threads)
 freshet_library(gateway/reads LINKS freshet_gateway_proxy freshet_pipeline)
 freshet_library(gateway/aside LINKS freshet_gateway_reads)
-freshet_library(gateway LINKS freshet_gateway_aside freshet_gateway_reads)
+freshet_library(gateway/writes LINKS freshet_gateway_reads)
+freshet_library(gateway LINKS freshet_gateway_aside freshet_gateway_reads freshet_gateway_writes)
 freshet_library(http LINKS freshet_pipeline PkgConfig::httplib)
 freshet_library(cli LINKS freshet_gateway freshet_http freshet_sinks_redis freshet_sources_mysql
                           freshet_sources_postgres)

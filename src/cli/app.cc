@@ -87,6 +87,8 @@ int Dispatch(int argc, char** argv) {
   bool as_json = false;
   bool repair = false;
   bool yes = false;
+  bool retry = false;
+  bool drop = false;
   add("run", "Mirror the database and serve the gateway, until SIGTERM or Ctrl-C", Run);
   add("init", "Print a commented config made from the live schema", Init);
   add("check", "Test the config, settings and grants, and say what a run would do", Check);
@@ -110,6 +112,10 @@ int Dispatch(int argc, char** argv) {
       ->add_option("STATE", bypass)
       ->required()
       ->check(CLI::IsMember({"on", "off"}));
+  CLI::App* rejected = add("rejected", "List the write-behind writes that the database refused",
+                           [&](const Config& config) { return Rejected(config, retry, drop); });
+  rejected->add_flag("--retry", retry, "Apply them again, oldest first")
+      ->excludes(rejected->add_flag("--drop", drop, "Forget them"));
   CLI::App* uninstall = add("uninstall", "Remove all that Freshet made in Redis and the database",
                             [&](const Config& config) { return Uninstall(config, yes); });
   uninstall->add_option("SINK", sink, "Only this sink")->check(CLI::IsMember({"redis"}));

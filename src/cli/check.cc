@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/wiring.h"
+#include "gateway/writes/admin.h"
 #include "pipeline/survey.h"
 #include "sinks/redis/redis_sink.h"
 #include "views/binding.h"
@@ -69,6 +70,12 @@ int Check(const Config& config) {
   if (problems.empty()) {
     survey = TakeSurvey(config, plan, *database, *sink, stored, {}, true);
     problems = survey.problems;
+    attempt([&] {
+      for (const Error& each : gateway::CheckWriteGrants(config, plan, *source)) {
+        problems.push_back(each);
+      }
+      for (const Error& each : gateway::CheckQueue(config)) problems.push_back(each);
+    });
   }
 
   for (const std::string& notice : plan.notices) fmt::print("notice: {}\n", notice);

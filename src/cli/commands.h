@@ -21,6 +21,7 @@ int Status(const Config& config, bool as_json);
 int Verify(const Config& config, bool repair);
 int Backfill(const Config& config, const std::string& table);
 int Bypass(const Config& config, bool on);
+int Rejected(const Config& config, bool retry, bool drop);
 int Uninstall(const Config& config, bool confirmed);
 
 }  // namespace freshet::cli

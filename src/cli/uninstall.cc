@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 #include "cli/wiring.h"
 #include "core/text.h"
+#include "gateway/writes/admin.h"
 #include "sinks/redis/names.h"
 #include "sinks/redis/redis_sink.h"
 
@@ -55,7 +56,10 @@ int Uninstall(const Config& config, bool confirmed) {
     fmt::print("  the keys {}\n", pattern);
     mapped.Add(KeyPattern::FromText(pattern));
   }
-  const std::vector<std::string> installed = database->Installed(false);
+  std::vector<std::string> installed = database->Installed(false);
+  for (const std::string& table : gateway::InstalledJournal(config, *source, false)) {
+    installed.push_back(table);
+  }
   if (!installed.empty()) fmt::print("In the database at {}:\n", config.source.Address());
   for (const std::string& thing : installed) fmt::print("  {}\n", thing);
   if (!confirmed && !Confirm()) {
@@ -63,6 +67,7 @@ int Uninstall(const Config& config, bool confirmed) {
     return kExitFailed;
   }
 
+  gateway::DrainQueue(config, *source);
   // If this is cut short, the checkpoint still names the keys, but no longer vouches for them.
   redis::Connection connection(config.redis);
   if (mapped.size() > 0) connection.Call({"HDEL", redis::Names(config).Checkpoint(), "position"});
@@ -71,6 +76,8 @@ int Uninstall(const Config& config, bool confirmed) {
   PatternIndex own;
   own.Add(KeyPattern({config.OwnPrefix(), ""}, {false}));
   removed += RemoveKeys(*sink, connection, own);
+  // After the queue, or its writes could be applied again.
+  gateway::InstalledJournal(config, *source, true);
   fmt::print("Uninstalled: {} keys removed\n", Grouped(removed));
   return kExitOk;
 }

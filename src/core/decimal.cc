@@ -41,6 +41,12 @@ void Decimal::Normalize() {
   if (digits_.empty()) *this = {};
 }
 
+Decimal Decimal::operator-() const {
+  Decimal negated = *this;
+  negated.negative_ = !negative_ && !digits_.empty();
+  return negated;
+}
+
 Decimal Decimal::operator+(const Decimal& other) const {
   Decimal large = *this;
   Decimal small = other;

@@ -19,6 +19,7 @@ class Decimal {
   // How many digits it needs after the point: 1 for 2.50, and -2 for 700. Zero needs the fewest.
   int64_t decimals() const { return digits_.empty() ? -kMaxDigits : -exponent_; }
 
+  Decimal operator-() const;
   Decimal operator+(const Decimal& other) const;
 
   // Without an exponent, and without needless zeros.

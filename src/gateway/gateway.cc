@@ -9,6 +9,7 @@
 #include "gateway/proxy/proxy.h"
 #include "gateway/reads/read_handler.h"
 #include "gateway/reads/read_services.h"
+#include "gateway/writes/write_services.h"
 
 namespace freshet::gateway {
 namespace {
@@ -27,12 +28,14 @@ struct Gateway::Parts {
   // Destroyed last, since the threads of the services below finish its requests.
   std::unique_ptr<Proxy> proxy;
   std::unique_ptr<ReadServices> reads;
+  std::unique_ptr<WriteServices> writes;
   std::unique_ptr<aside::Services> aside = std::make_unique<aside::Services>();
 
   std::vector<std::unique_ptr<Handler>> MakeHandlers(Worker& worker) const {
     std::vector<std::unique_ptr<Handler>> handlers;
     handlers.push_back(std::make_unique<aside::AsideHandler>(worker, *reads, *aside));
-    handlers.push_back(std::make_unique<ReadHandler>(worker, *reads, nullptr));
+    Overlay& overlay = writes->AddHandlers(worker, handlers);
+    handlers.push_back(std::make_unique<ReadHandler>(worker, *reads, &overlay));
     return handlers;
   }
 };
@@ -41,6 +44,7 @@ Gateway::Gateway(const Config& config, Source& source, Mirror& mirror)
     : parts_(std::make_unique<Parts>()) {
   const size_t loops = LoopCount();
   parts_->reads = std::make_unique<ReadServices>(config, source, mirror, loops);
+  parts_->writes = std::make_unique<WriteServices>(source, *parts_->reads);
   if (!config.gateway) return;
   const ProxyOptions options{.host = config.gateway->host,
                              .port = config.gateway->port,

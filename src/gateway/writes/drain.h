@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "gateway/proxy/handler.h"
+#include "gateway/writes/queue_overlay.h"
+#include "gateway/writes/write_behind.h"
+
+namespace freshet::gateway {
+
+// The commands that wait for the write-behind queue: FRESHET.FLUSH, and those that would erase it.
+class DrainHandler final : public Handler {
+ public:
+  DrainHandler(Worker& worker, const Config& config, WriteBehind& behind, QueueOverlay& overlay);
+
+  std::vector<OwnCommand> Commands() override;
+  bool Concerns(const Command& command) override;
+  bool Take(Request& request) override;
+
+ private:
+  void Flush(Request& request);
+  void Report(Request& request, const std::vector<Rejection>& rejections);
+
+  Worker& worker_;
+  WriteBehind& behind_;
+  QueueOverlay& overlay_;
+  const int db_;
+};
+
+}  // namespace freshet::gateway

@@ -1,0 +1,328 @@
+"""Write-behind: acknowledged at once, read back at once, and applied exactly once."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from gateway_support import Gateway, Wire, encode
+from harness import assert_mirrored, eventually
+
+pytestmark = pytest.mark.redis_settings(appendonly="yes")
+one_engine = pytest.mark.engines("postgres")
+
+OK = b"+OK\r\n"
+QUEUE = "freshet:test:queue"
+BEHIND = {"key": "dev:{id}", "table": "person", "write": "behind", "delete": "row"}
+THROUGH = {"key": "person:{id}", "table": "person", "write": "through"}
+
+
+@pytest.fixture
+def start(database, freshet, cleanup):
+    """start(*keys, **options): a gateway over the table `person`."""
+    database.run(
+        """CREATE TABLE person (id int PRIMARY KEY, name varchar(20) NOT NULL UNIQUE, age int,
+                                CONSTRAINT adult CHECK (age >= 18))""",
+        "INSERT INTO person VALUES (1, 'Ada', 36), (2, 'Bob', NULL), (9, 'Plug', NULL)",
+    )
+    if database.is_postgres:
+        database.execute("ALTER TABLE person REPLICA IDENTITY FULL")
+    return lambda *keys, **options: Gateway(freshet, cleanup, keys=list(keys), **options)
+
+
+@contextmanager
+def held_back(database, wire):
+    """Nothing that is queued meanwhile is flushed, since the write ahead of it waits for a lock."""
+    with database.session() as holder, holder.transaction():
+        holder.query("SELECT 1 FROM person WHERE id = 9 FOR UPDATE")
+        assert wire.call("HMSET dev:9 age 99") == OK
+        yield
+
+
+def people(database):
+    return database.query("SELECT * FROM person WHERE id <> 9 ORDER BY id")
+
+
+@pytest.mark.sanitize
+def test_queued_writes_are_read_back_through_every_entry(start, database, redis, freshet):
+    document = {"key": "doc:{id}", "table": "person", "as": "json", "load": "on_demand"}
+    gateway = start(BEHIND, THROUGH, document, near_cache="1MB")
+    client = gateway.connect()
+    assert client.hget("dev:1", "age") == "36"
+    with held_back(database, gateway.wire()):
+        assert client.hincrby("dev:1", "age", 2) == 38
+        assert client.hset("dev:3", mapping={"name": "Cy", "age": 20}) == 2
+        assert (client.hdel("dev:3", "age"), client.delete("dev:2")) == (1, 1)
+        assert client.hgetall("dev:1") == {"id": "1", "name": "Ada", "age": "38"}
+        assert client.hgetall("person:3") == {"id": "3", "name": "Cy"}
+        assert json.loads(client.get("doc:1")) == {"id": 1, "name": "Ada", "age": 38}
+        assert client.exists("dev:2", "person:2", "doc:2") == 0
+        assert people(database) == [(1, "Ada", 36), (2, "Bob", None)]
+        assert redis.client.hget("dev:1", "age") == b"36", "a mapped key holds only the row"
+    assert client.execute_command("FRESHET.FLUSH") == "OK"
+    assert people(database) == [(1, "Ada", 38), (3, "Cy", None)]
+    freshet.wait()
+    assert_mirrored(database, redis, "person", "dev:{id}")
+    eventually(lambda: redis.client.xlen(QUEUE) == 0, "the queue to be trimmed")
+
+
+def test_sql_changes_to_the_row_survive_and_show(start, database):
+    wire = start(BEHIND).wire()
+    assert wire.call("HINCRBY dev:1 age 0") == b":36\r\n"
+    with database.session() as holder, holder.transaction():
+        holder.execute("UPDATE person SET name = 'Eve', age = age + 100 WHERE id = 1")
+        assert wire.call("HINCRBY dev:1 age 1") == b":37\r\n"
+    # The row always has a write in the queue from here on, and must catch up all the same.
+    sent = 1
+    while int(wire.pipeline(*["HINCRBY dev:1 age 1"] * 10)[-1][1:]) != 136 + (sent := sent + 10):
+        assert sent < 500_000
+    assert wire.call("FRESHET.FLUSH") == OK
+    assert people(database)[0] == (1, "Eve", 136 + sent)
+
+
+@one_engine
+def test_reads_that_cannot_use_the_overlay_wait_for_the_queue(start, database):
+    gateway = start(BEHIND, {"key": "name:{name}", "table": "person"})
+    wire, by_name, strong, script = (gateway.wire() for _ in range(4))
+    strong.call("FRESHET.CONSISTENCY strong")
+    with held_back(database, wire):
+        wire.call("HSET dev:1 name Eve")
+        by_name.send("HGET name:Eve id")
+        strong.send("HGET dev:1 name")
+        script.send(encode("EVAL", "return redis.call('HGET', KEYS[1], 'name')", 1, "dev:1"))
+        assert wire.call("FRESHET.FLUSH 50").startswith(b"-TRYAGAIN")
+    assert strong.read() == script.read() == b"$3\r\nEve\r\n"
+    assert by_name.read() == b"$1\r\n1\r\n"
+
+
+@pytest.mark.threads
+def test_write_through_follows_the_queued_writes_to_its_row(start, database):
+    gateway = start(BEHIND, THROUGH)
+    wire, other = gateway.wire(), gateway.wire()
+    with held_back(database, wire):
+        wire.call("HSET dev:1 age 50")
+        wire.send("HINCRBY person:1 age 1")
+        assert other.call("HINCRBY person:2 age 20") == b":20\r\n"
+    assert wire.read() == b":51\r\n"
+    for age in range(20, 40):
+        replies = wire.pipeline("HSET dev:1 age 99", f"HSET person:1 age {age}", "HGET dev:1 age")
+        assert replies[-1] == b"$2\r\n%d\r\n" % age
+    assert wire.pipeline("MULTI", "HSET dev:1 age 60", "EXEC")[-1].startswith(b"-EXECABORT")
+    assert wire.call("FRESHET.FLUSH") == OK
+    assert people(database)[0] == (1, "Ada", 39)
+
+
+@pytest.mark.sanitize
+def test_a_bad_write_blocks_no_other_and_is_kept(start, database, freshet):
+    wire = start(BEHIND).wire()
+    assert freshet.run("rejected").stdout == "0 rejected\n"
+    assert b"does not fit" in wire.call("HSET dev:1 age old")
+    with held_back(database, wire):
+        wire.pipeline(
+            *(f"HSET dev:{row} name n{row}" for row in range(100, 200)),
+            "HSET dev:3 name Ada",
+            "HSET dev:2 age 7",
+            "HINCRBY dev:1 age 1",
+            *(f"HSET dev:{row} age 20" for row in range(100, 200)),
+        )
+    reply = wire.call("FRESHET.FLUSH")
+    assert reply.startswith(b"-REJECTED")
+    assert reply.index(b"dev:3") < reply.index(b"dev:2") < reply.index(b"adult")
+    assert database.scalar("SELECT count(*) FROM person WHERE age = 20") == 100
+    eventually(lambda: wire.call("EXISTS dev:3") == b":0\r\n", "the write to leave the overlay")
+
+    assert wire.call("FLUSHALL") == OK
+    listed = freshet.run("rejected", expect=1).stdout
+    assert "dev:3  set name" in listed
+    assert "Ada" not in listed + freshet.log
+    database.execute("UPDATE person SET name = 'Eve' WHERE id = 1")
+    assert "1 applied, 1 rejected" in freshet.run("rejected", "--retry", expect=1).stdout
+    assert "1 dropped, 0 rejected" in freshet.run("rejected", "--drop").stdout
+    assert people(database)[:3] == [(1, "Eve", 37), (2, "Bob", None), (3, "Ada", None)]
+    assert wire.call("FRESHET.FLUSH") == OK
+
+
+@pytest.mark.private_server
+@pytest.mark.threads
+def test_each_write_is_applied_once_across_kills(start, database, redis, freshet):
+    gateway = start(BEHIND)
+    database.execute("UPDATE person SET age = 18")
+    done = threading.Event()
+    acknowledged, doubtful = {1: 0, 2: 0}, {1: 0, 2: 0}
+
+    def count(row):
+        wire = None
+        while not done.wait(0.001):
+            try:
+                wire = wire or Wire(gateway.port)
+            except OSError:
+                continue
+            try:
+                reply = wire.call(f"HINCRBY dev:{row} age 1")
+            except OSError:
+                reply = b""
+            acknowledged[row] += reply.startswith(b":")
+            doubtful[row] += not reply or b"may or may not" in reply
+            if not reply:
+                wire = wire.close()
+        if wire:
+            wire.close()
+
+    def progress():
+        goal = {row: total + 40 for row, total in acknowledged.items()}
+        eventually(lambda: all(acknowledged[row] >= goal[row] for row in goal), "writes", 60)
+
+    with ThreadPoolExecutor(2) as pool:
+        counters = [pool.submit(count, row) for row in acknowledged]
+        try:
+            for victim in (freshet, redis, database.server, freshet, redis, freshet):
+                progress()
+                victim.kill()
+                if victim is database.server:
+                    progress()
+                victim.start()
+            progress()
+        finally:
+            done.set()
+        for counter in counters:
+            counter.result()
+    assert gateway.wire().call("FRESHET.FLUSH") == OK
+    for row, _, age in people(database):
+        assert 0 <= age - 18 - acknowledged[row] <= doubtful[row] <= 5
+
+
+def test_a_queue_restored_from_a_backup_is_not_applied_again(start, database, redis, freshet):
+    gateway = start(BEHIND)
+    wire = gateway.wire()
+    with held_back(database, wire):
+        wire.pipeline(*["HINCRBY dev:1 age 1"] * 5)
+        backup = redis.client.dump(QUEUE)
+    assert wire.call("FRESHET.FLUSH") == OK
+    freshet.kill()
+    redis.client.restore(QUEUE, 0, backup, replace=True)
+    wire = start(BEHIND).wire()
+    assert wire.call("FRESHET.FLUSH") == OK
+    eventually(lambda: redis.client.xlen(QUEUE) == 0, "the queue to be trimmed")
+    assert wire.call("HINCRBY dev:1 age 1") == b":42\r\n"
+    assert wire.call("FRESHET.FLUSH") == OK
+    assert people(database)[0] == (1, "Ada", 42)
+
+
+@one_engine
+def test_the_queue_outlives_its_process_and_its_config(start, database, freshet):
+    wire = start(BEHIND).wire()
+    with held_back(database, wire):
+        wire.pipeline("HINCRBY dev:1 age 1", "HSET dev:3 name Cy")
+        freshet.kill()
+        assert start(BEHIND).wire().call("HGET dev:1 age") == b"$2\r\n37\r\n"
+        freshet.kill()
+    database.execute("CREATE TABLE other (id int PRIMARY KEY)")
+    freshet.start(keys=[{"table": "other"}])
+    expected = [(1, "Ada", 37), (2, "Bob", None), (3, "Cy", None)]
+    eventually(lambda: people(database) == expected, "the old queue to be flushed")
+
+
+@one_engine
+def test_a_write_whose_column_has_gone_is_rejected(start, database):
+    database.execute("CREATE TABLE t (id int PRIMARY KEY, a int, b int)")
+    wire = start(BEHIND, {"table": "t", "write": "behind"}).wire()
+    with held_back(database, wire):
+        wire.pipeline("HSET t:1 a 1", "HSET t:2 b 2")
+        database.execute("ALTER TABLE t DROP COLUMN a")
+    assert b"t:1 (t no longer has the column `a`)" in wire.call("FRESHET.FLUSH")
+    assert database.query("SELECT * FROM t") == [(2, 2)]
+
+
+@one_engine
+def test_a_full_queue_pushes_back(start, database):
+    wire = start(BEHIND, write_behind={"max_queue": 5}).wire()
+    with held_back(database, wire):
+        replies = wire.pipeline(*["HINCRBY dev:1 age 1"] * 6)
+        assert replies[3] == b":40\r\n"
+        assert replies[4] == replies[5]
+        assert replies[4].startswith(b"-TRYAGAIN the write-behind queue is full")
+    assert wire.pipeline("FRESHET.FLUSH", "HINCRBY dev:1 age 1") == [OK, b":41\r\n"]
+
+
+@one_engine
+@pytest.mark.parametrize(
+    ("setting", "bad", "good"),
+    [("appendonly", "no", "yes"), ("maxmemory-policy", "allkeys-lru", "volatile-lru")],
+)
+def test_a_redis_that_may_lose_the_queue_is_refused(start, redis, freshet, setting, bad, good):
+    cure = f"CONFIG SET {setting} {good}"
+    wire = start({**BEHIND, "load": "on_demand"}).wire()
+    redis.client.config_set(setting, bad)
+    eventually(lambda: cure.encode() in wire.call("HSET dev:1 age 40"), "writes to be refused")
+    assert cure in freshet.run("check", expect=2).stdout
+    redis.client.config_set(setting, good)
+    eventually(lambda: wire.call("HMSET dev:1 age 40") == OK, "writes to be taken")
+    freshet.stop()
+    redis.client.config_set(setting, bad)
+    assert cure in freshet.run("run", expect=2).stderr
+
+
+@one_engine
+def test_a_redis_that_is_full_queues_nothing(start, database, redis):
+    wire = start(BEHIND).wire()
+    redis.client.config_set("maxmemory", 1)
+    assert b"was not queued" in wire.call("HINCRBY dev:1 age 1")
+    redis.client.config_set("maxmemory", 0)
+    assert wire.pipeline("HINCRBY dev:1 age 1", "FRESHET.FLUSH") == [b":37\r\n", OK]
+    assert people(database)[0] == (1, "Ada", 37)
+
+
+@one_engine
+@pytest.mark.parametrize("flush", [["FLUSHALL"], ["FLUSHDB ASYNC"], ["MULTI", "FLUSHALL", "EXEC"]])
+def test_a_flush_drains_the_queue_first(start, database, redis, flush):
+    gateway = start(BEHIND)
+    wire, other = gateway.wire(), gateway.wire()
+    with held_back(database, wire):
+        wire.pipeline("HINCRBY dev:1 age 1", "SET plain 1")
+        wire.send(*flush)
+        assert other.call("FRESHET.FLUSH 100").startswith(b"-TRYAGAIN")
+        assert redis.client.exists(QUEUE, "plain") == 2
+    assert [wire.read() for _ in flush][-1].endswith(OK)
+    assert people(database)[0] == (1, "Ada", 37)
+    assert not redis.client.exists("plain")
+    assert wire.call("HINCRBY dev:1 age 1") == b":38\r\n"
+
+
+@one_engine
+def test_two_gateways_share_one_queue(start, database, redis, new_freshet, cleanup):
+    first = start(BEHIND)
+    twin = new_freshet(source=database.url, redis=redis.url)
+    second = Gateway(twin, cleanup, keys=[BEHIND])
+    wires = [first.wire(), second.wire()]
+    with held_back(database, wires[0]):
+        counts = [wires[i % 2].call("HINCRBY dev:1 age 1") for i in range(10)]
+        assert counts == [b":%d\r\n" % age for age in range(37, 47)]
+        assert [wire.call("HSETNX dev:2 age 20") for wire in wires] == [b":1\r\n", b":0\r\n"]
+        # The second gateway alone has this one now, and the first must not pass it over.
+        wires[1].call("HINCRBY dev:1 age 100")
+        redis.client.delete(QUEUE)
+        wires[1].call("HINCRBY dev:1 age 1000")
+        twin.process.pause()
+    try:
+        assert wires[0].call("FRESHET.FLUSH 1500").startswith((b"-TRYAGAIN", OK))
+    finally:
+        twin.process.resume()
+    assert [wire.call("FRESHET.FLUSH") for wire in wires] == [OK, OK]
+    assert people(database) == [(1, "Ada", 1146), (2, "Bob", 20)]
+
+
+def test_uninstall_drains_the_queue_and_drops_its_tables(start, database, redis, freshet):
+    wire = start(BEHIND).wire()
+    with held_back(database, wire):
+        wire.pipeline("HINCRBY dev:1 age 1", "HSET dev:2 age 7")
+        freshet.kill()
+    assert "freshet rejected" in freshet.run("uninstall", "--yes", expect=1).stderr
+    freshet.run("rejected", "--drop")
+    assert "table freshet_test_applied" in freshet.run("uninstall", "--yes").stdout
+    assert people(database) == [(1, "Ada", 37), (2, "Bob", None)]
+    assert redis.client.keys() == []
+    schema = "public" if database.is_postgres else database.name
+    tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = %s"
+    assert database.query(tables, [schema]) == [("person",)]

@@ -1,6 +1,7 @@
 """Reads through the gateway, from 50 clients."""
 
 import contextlib
+import dataclasses
 import os
 import resource
 import socket
@@ -192,20 +193,30 @@ def misses(bench: Bench) -> Iterator[Figure]:
 def strong(bench: Bench) -> Iterator[Figure]:
     """Strong reads, beside reading the same rows from the database by primary key"""
     database = new_table(bench, _HOT_KEYS)
-    gateway = start_gateway(bench, database, bench.new_redis(), consistency="strong")
+    login = _login(database)
 
-    def measure(clients: int, reads: int, *sql: object) -> Speed:
-        before = gateway.cpu_seconds() + _family_cpu_seconds(database.server.process)
-        (seconds,) = run_load("rows", gateway.port, clients, reads, _HOT_KEYS, *sql)
-        cpu = gateway.cpu_seconds() + _family_cpu_seconds(database.server.process) - before
+    def measure(front: Front, clients: int, reads: int, *sql: object) -> Speed:
+        before = front.cpu_seconds() + _family_cpu_seconds(database.server.process)
+        (seconds,) = run_load("rows", front.port, clients, reads, _HOT_KEYS, *sql)
+        cpu = front.cpu_seconds() + _family_cpu_seconds(database.server.process) - before
         return Speed(reads / seconds, 1e6 * cpu / reads)
 
-    ours, peer = measure(CLIENTS, 150_000), measure(CLIENTS, 150_000, *_login(database))
-    yield from figures("strong HGETALL", ours, "SELECT", peer, 3)
-    ours, peer = measure(1, 5000), measure(1, 20_000, *_login(database))
-    query = Reference("SELECT", 1e6 / peer.rate)
-    target = Target("3x", 3 * query.value, at_most=True)
-    yield Figure("strong HGETALL, one client", "µs", 1e6 / ours.rate, query, target=target)
+    for name, near in (("strong", None), ("strong_near", "256MB")):
+        redis = bench.new_redis()
+        gateway = start_gateway(
+            bench, database, redis, name=name, consistency="strong", near_cache=near
+        )
+        work = "strong HGETALL" + (", near cache" if near else "")
+        ours, peer = measure(gateway, CLIENTS, 100_000), measure(gateway, CLIENTS, 100_000, *login)
+        direct = Reference("Redis itself", measure(Front(redis.port, []), CLIENTS, 100_000).rate)
+        rate, cpu = figures(work, ours, "SELECT", peer, 3)
+        yield from (dataclasses.replace(rate, limit=direct), cpu)
+
+        ours, peer = measure(gateway, 1, 4000), measure(gateway, 1, 10_000, *login)
+        query = Reference("SELECT", 1e6 / peer.rate)
+        target = Target("3x", 3 * query.value, at_most=True)
+        yield Figure(f"{work}, one client", "µs", 1e6 / ours.rate, query, target=target)
+        gateway.servers[0].stop()
 
 
 def _login(database: Database) -> list[object]:
@@ -214,10 +225,14 @@ def _login(database: Database) -> list[object]:
 
 def _family_cpu_seconds(process: Process) -> float:
     """With that of its children, living or not, since PostgreSQL has one for each connection."""
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    ticks = 0
-    for pid in [process.pid, *children]:
+    listing = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    while True:
+        children = listing.read_text()
         with contextlib.suppress(OSError):
-            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-            ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+            stats = [
+                Path(f"/proc/{pid}/stat").read_text() for pid in [process.pid, *children.split()]
+            ]
+            # A child that ends meanwhile would be counted twice, or not at all.
+            if listing.read_text() == children:
+                ticks = [int(n) for stat in stats for n in stat.rpartition(")")[2].split()[11:15]]
+                return sum(ticks) / os.sysconf("SC_CLK_TCK")

@@ -30,6 +30,19 @@ constexpr size_t kWindowBytes = size_t{4} << 20;
 constexpr uint32_t kFirstWindow = 16;
 constexpr uint32_t kMaxWindow = 1024;
 
+// Parses the small, whole requests at the front of `bytes`, and returns how many. It is no loss if
+// they must wait and be parsed again.
+size_t ParseAhead(std::string_view bytes, std::span<Command> commands) {
+  bytes = bytes.substr(0, size_t{4} << 10);
+  RequestParser parser;
+  size_t count = 0;
+  for (size_t size = 0; count < commands.size() && bytes.starts_with('*'); ++count) {
+    if (parser.Parse(bytes, commands[count], size) != resp::Parsed::kDone) break;
+    bytes.remove_prefix(size);
+  }
+  return count;
+}
+
 }  // namespace
 
 Client::Client(Shard& shard, int fd, uint64_t id)
@@ -108,31 +121,37 @@ void Client::OnTurnEnd() {
 }
 
 void Client::Pump() {
-  Command& command = shard_.scratch_command();
   stalled_ = draining_ = false;
-  while (stream_.is_open() && !quitting_ && !stream_.received().empty()) {
-    if (replies_.size() >= window_ || backlog_bytes() >= kPauseBytes) {
-      stalled_ = true;
-      return;
-    }
+  const std::span<Command> batch = shard_.scratch_commands();
+  while (!stream_.received().empty() && MayStart()) {
     size_t size = 0;
-    const resp::Parsed parsed = parser_.Parse(stream_.received(), command, size);
-    if (parsed == resp::Parsed::kMalformed) {
-      Fail(parser_.problem());
-    } else if (parsed == resp::Parsed::kNeedMore) {
-      if (login_ || stream_.received().size() <= kMaxBytesBeforeLogin) return;
-      if (refusal_.empty()) {
-        stalled_ = true;
-        Admit();
-        return;
-      }
-      Fail("unauthenticated bulk length");
-    } else if (command.args.empty() || Dispatch(command)) {
-      stream_.Consume(size);
-    } else {
-      stalled_ = true;
-      return;
+    const resp::Parsed parsed = parser_.Parse(stream_.received(), batch[0], size);
+    if (parsed == resp::Parsed::kMalformed) Fail(parser_.problem());
+    if (parsed == resp::Parsed::kNeedMore) LimitBeforeLogin();
+    if (parsed != resp::Parsed::kDone) return;
+
+    const size_t count = 1 + ParseAhead(stream_.received().substr(size), batch.subspan(1));
+    if (count > 1) shard_.Foresee(batch.first(count));
+    for (size_t i = 0; i < count && (i == 0 || MayStart()); ++i) {
+      stalled_ = !batch[i].args.empty() && !Dispatch(batch[i]);
+      if (!stalled_) stream_.Consume(i == 0 ? size : batch[i].wire.size());
     }
+  }
+}
+
+bool Client::MayStart() {
+  if (!stream_.is_open() || quitting_) return false;
+  stalled_ = stalled_ || replies_.size() >= window_ || backlog_bytes() >= kPauseBytes;
+  return !stalled_;
+}
+
+void Client::LimitBeforeLogin() {
+  if (login_ || stream_.received().size() <= kMaxBytesBeforeLogin) return;
+  if (refusal_.empty()) {
+    stalled_ = true;
+    Admit();
+  } else {
+    Fail("unauthenticated bulk length");
   }
 }
 

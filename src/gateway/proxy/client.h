@@ -63,8 +63,10 @@ class Client final : public Watcher {
     std::vector<int> databases;  // Of each command.
   };
 
-  // Each function that takes a command returns false if it must be offered again later.
   void Pump();
+  bool MayStart();
+  void LimitBeforeLogin();
+  // Each function that takes a command returns false if it must be offered again later.
   bool Dispatch(Command& command);
   bool Route(Command& command);
   bool Pass(const Command& command);

@@ -152,6 +152,9 @@ class Handler {
   // Request::Begin() and return true, whatever that said.
   virtual bool Take(Request& request) = 0;
 
+  // A hint that these commands, of which only the arguments are set, are likely to come next.
+  virtual void Foresee(std::span<const Command> /*commands*/) {}
+
   // The loop has read what there was to read, and is about to write: the time to send a batch.
   virtual void EndTurn() {}
 };

@@ -70,6 +70,10 @@ StoredCommand Shard::Describe(std::string_view wire, int db) {
 
 void Shard::Retire(Client& client) { loop_.Retire(std::move(clients_.extract(&client).mapped())); }
 
+void Shard::Foresee(std::span<const Command> commands) const {
+  for (const auto& handler : handlers_) handler->Foresee(commands);
+}
+
 bool Shard::Concerns(const Command& command) const {
   if (command.keys.empty() && !command.info->whole_database) return false;
   return std::ranges::any_of(handlers_,
@@ -97,7 +101,7 @@ Call& Shard::SpareCall() {
 
 void Shard::Tick() {
   for (const auto& [client, owner] : clients_) client->Tick();
-  scratch_command_ = {};
+  scratch_commands_[0] = {};  // It alone can have grown large.
   After(std::chrono::seconds(1), [this] { Tick(); });
 }
 

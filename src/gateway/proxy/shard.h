@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <deque>
 #include <memory>
 #include <thread>
@@ -38,9 +39,10 @@ class Shard final : public Worker {
   EventLoop& loop() { return loop_; }
   Upstream& upstream() { return upstream_; }
   const std::vector<std::unique_ptr<Handler>>& handlers() const { return handlers_; }
-  Command& scratch_command() { return scratch_command_; }
+  std::span<Command> scratch_commands() { return scratch_commands_; }
   void Retire(Client& client);
 
+  void Foresee(std::span<const Command> commands) const;
   bool Concerns(const Command& command) const;
   void RunOwnCommand(Request& request);
   // EVAL_RO for EVAL, and so on. Valid until the next call.
@@ -61,7 +63,7 @@ class Shard final : public Worker {
   std::deque<Call> calls_;
   std::vector<Call*> spare_calls_;
   Call* offered_ = nullptr;
-  Command scratch_command_;
+  std::array<Command, 32> scratch_commands_;
   StoredCommand read_only_form_;
   std::vector<std::unique_ptr<Handler>> handlers_;
   absl::flat_hash_map<const CommandInfo*, std::function<void(Request&)>> own_commands_;

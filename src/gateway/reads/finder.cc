@@ -89,18 +89,26 @@ bool Finder::Vouched(const Freshness& freshness, const Target& target, const Dem
          stamps_.Vouch(freshness);
 }
 
-bool Finder::IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry,
-                       uint64_t version) const {
+bool Finder::IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry) const {
   return entry.evictions == services_.evictions().Get(entry.slot) &&
-         freshness.Current(freshness.plan->views[entry.view], version, entry.sequence);
+         freshness.Current(freshness.plan->views[entry.view], versions_.Get(entry.slot),
+                           entry.sequence);
 }
 
 const ValueCache::Entry* Finder::FindNear(const Freshness& freshness, std::string_view key) {
   if (!near_cache_ || freshness.bypassed || freshness.plan != freshness_->plan) return nullptr;
-  // By the key and not by the entry's slot, so that the two waits for memory overlap.
-  const uint64_t version = versions_.Get(key);
   const ValueCache::Entry* entry = near_cache_->Find(key);
-  return entry != nullptr && IsCurrent(freshness, *entry, version) ? entry : nullptr;
+  return entry != nullptr && IsCurrent(freshness, *entry) ? entry : nullptr;
+}
+
+void Finder::PrefetchNear(std::span<const Command> commands) {
+  if (!near_cache_) return;
+  foreseen_.clear();
+  for (const Command& command : commands) {
+    if (command.args.size() > 1) foreseen_.push_back(command.args[1]);
+  }
+  near_cache_->Prefetch(foreseen_,
+                        [this](const ValueCache::Entry& entry) { versions_.Get(entry.slot); });
 }
 
 void Finder::Find(const Freshness& freshness, const Target& target, const Demand& demand,
@@ -200,7 +208,7 @@ void Finder::UpdateNearCache() {
       rounds_due_ = std::max(rounds_due_ - 1, 0);
       return;
     }
-    if (IsCurrent(latest, *entry, versions_.Get(entry->slot))) continue;
+    if (IsCurrent(latest, *entry)) continue;
     // It may be read before the commit that outdates it has reached Redis.
     rounds_due_ = kRoundsPerChange;
     Update(*entry);

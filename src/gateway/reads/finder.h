@@ -49,6 +49,10 @@ class Finder {
   // next call on this object.
   const ValueCache::Entry* FindNear(const Freshness& freshness, std::string_view key);
 
+  // Starts to bring into the processor's cache what FindNear() will need for the first argument of
+  // each command. A hit is mostly waiting for memory, and this way the waits of a pipeline overlap.
+  void PrefetchNear(std::span<const Command> commands);
+
   // From Redis or, failing that, the database. `done` is never called from within.
   void Find(const Freshness& freshness, const Target& target, const Demand& demand, OnLoaded done);
 
@@ -69,8 +73,7 @@ class Finder {
   void Fetch(const Freshness& freshness, const Target& target, const Demand& demand, OnLoaded done);
   // `done`, after the value has been put into the near cache.
   OnLoaded Keeping(const Freshness& freshness, const Target& target, OnLoaded done);
-  bool IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry,
-                 uint64_t version) const;
+  bool IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry) const;
   void UpdateNearCache();
   void Update(const ValueCache::Entry& entry);
 
@@ -85,6 +88,7 @@ class Finder {
   uint64_t generation_ = 0;
   std::vector<Loader::Wish> wishes_;
   std::string command_;
+  std::vector<std::string_view> foreseen_;
 
   std::optional<ValueCache> near_cache_;
   uint64_t connections_lost_ = 0;

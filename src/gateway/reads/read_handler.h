@@ -22,6 +22,7 @@ class ReadHandler final : public Handler {
   std::vector<OwnCommand> Commands() override;
   bool Concerns(const Command& command) override;
   bool Take(Request& request) override;
+  void Foresee(std::span<const Command> commands) override { finder_.PrefetchNear(commands); }
   void EndTurn() override;
 
  private:

@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <list>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "gateway/proxy/handler.h"
 #include "gateway/reads/value.h"
@@ -34,14 +36,31 @@ class ValueCache {
   const Entry* Find(std::string_view key) {
     const auto found = index_.find(Hash(key));
     if (found == index_.end()) return nullptr;
-    // The value is on its way while the entry is compared.
-    for (size_t offset = 0; offset < kPrefetchedBytes; offset += kCacheLineBytes) {
-      __builtin_prefetch(found->second.value + offset);
-    }
+
     Entry& entry = *found->second.entry;
     if (entry.key != key) return nullptr;
     if (!entry.found_lately) entry.found_lately = true;
     return &entry;
+  }
+
+  // Asks for the memory of the keys' entries and values, a step at a time for all of them, and
+  // then shows each entry to `touch`.
+  template <typename Touch>
+  void Prefetch(std::span<const std::string_view> keys, Touch touch) {
+    hashes_.clear();
+    entries_ahead_.clear();
+    for (const std::string_view key : keys) index_.prefetch(hashes_.emplace_back(Hash(key)));
+    for (const uint64_t hash : hashes_) {
+      const auto found = index_.find(hash);
+      if (found == index_.end()) continue;
+      const Entry* entry = entries_ahead_.emplace_back(&*found->second.entry);
+      __builtin_prefetch(&entry->key);
+      __builtin_prefetch(&entry->found_lately);
+      for (size_t offset = 0; offset < kPrefetchedBytes; offset += kCacheLineBytes) {
+        __builtin_prefetch(found->second.value + offset);
+      }
+    }
+    for (const Entry* entry : entries_ahead_) touch(*entry);
   }
 
   // Replaces the key's entry. A value that would take much of the cache is not kept.
@@ -72,6 +91,8 @@ class ValueCache {
   Entries entries_;
   // By the hash of the key. Of two keys with one hash, only the later is kept.
   absl::flat_hash_map<uint64_t, Place> index_;
+  std::vector<uint64_t> hashes_;
+  std::vector<const Entry*> entries_ahead_;
   Entries::iterator hand_ = entries_.end();    // The next candidate to be dropped.
   Entries::iterator cursor_ = entries_.end();  // Of Next().
 };

@@ -116,7 +116,8 @@ void Applier::Recall() {
       wanted[row.table].push_back(row.origin);
       unfilled.push_back(i);
     }
-    if (lacks_old_key && !(lacks_new && row.origin == i)) wanted[row.table].push_back(i);
+    const bool asked = lacks_new && row.origin == i;
+    if (lacks_old_key && !asked) wanted[row.table].push_back(i);
   }
 
   for (const auto& [table, numbers] : wanted) {

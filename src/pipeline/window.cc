@@ -20,8 +20,8 @@ Window::Window(Windows& windows, uint32_t table, PositionPtr barrier)
 
 Window::~Window() { std::erase(windows_.open_, this); }
 
-size_t Window::Watch(std::string name) {
-  const auto [entry, added] = numbers_.try_emplace(std::move(name), fates_.size());
+size_t Window::Watch(const std::string& name) {
+  const auto [entry, added] = numbers_.try_emplace(name, fates_.size());
   if (added) fates_.push_back(Fate::kUntouched);
   return entry->second;
 }

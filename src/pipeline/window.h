@@ -30,7 +30,7 @@ class Window {
   Window& operator=(const Window&) = delete;
 
   // Returns a number for fate(), counted from 0; the same number for the same name.
-  size_t Watch(std::string name);
+  size_t Watch(const std::string& name);
   Fate fate(size_t number) const { return fates_[number]; }
 
   // With no position there is no stream, and so nothing to wait for.

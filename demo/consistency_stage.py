@@ -98,6 +98,10 @@ class Stage:
         """An update that is in the log, and waits for a replica before SELECT may see it."""
         hold, release, waiting = _synchronous_replication(self.database)
         self.database.run(*hold)
+        if self.database.is_postgres:
+            # A reload takes a moment, and commits wait only once the checkpointer has seen it.
+            eventually(lambda: self.database.scalar("SHOW synchronous_standby_names"), "a reload")
+            self.database.run("CHECKPOINT", "CHECKPOINT")
         with ThreadPoolExecutor() as pool:
             update = pool.submit(self.update, item, price)
             try:
@@ -113,8 +117,7 @@ def _synchronous_replication(database: Database) -> tuple[list[str], list[str], 
     if database.is_postgres:
         setting, reload = "ALTER SYSTEM SET synchronous_standby_names", "SELECT pg_reload_conf()"
         return (
-            # Commits start to wait only once the checkpointer has seen the setting.
-            [f"{setting} = 'absent'", reload, "CHECKPOINT"],
+            [f"{setting} = 'absent'", reload],
             [f"{setting} = ''", reload],
             "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'",
         )

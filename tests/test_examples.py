@@ -6,6 +6,7 @@ import sys
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -118,13 +119,13 @@ def test_spring_survives_a_slow_loader(
     def cached(cache, actor):
         return cache.client.get(f"actors::{actor}") or b""
 
-    def stored(cache, ask):
+    @contextmanager
+    def written(cache):
         """Spring may answer before it has written to the cache."""
         command = "time" if cache is redis else "set"
         before = calls(cache, command)
-        answer = ask()
+        yield
         eventually(lambda: calls(cache, command) > before, "Spring to write to the cache")
-        return answer
 
     def race(application, cache, actor):
         application.await_start()
@@ -134,12 +135,14 @@ def test_spring_survives_a_slow_loader(
                 slow = pool.submit(application.ask, actor)
                 stalled = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
                 eventually(lambda: database.query(stalled), "the first reader to stall")
-                stored(cache, lambda: application.ask(f"{actor}?name=Renamed", "PUT"))
+                with written(cache):
+                    application.ask(f"{actor}?name=Renamed", "PUT")
                 freshet.wait()
                 eventually(lambda: application.ask(actor) and b"Renamed" in cached(cache, actor))
             finally:
-                old = stored(cache, lambda: (database.run("SELECT pg_advisory_unlock(1)"), slow))
-        assert old[1].result() != "Renamed"
+                with written(cache):
+                    database.run("SELECT pg_advisory_unlock(1)")
+        assert slow.result() in ("Penelope", "Nick")
         return application.ask(actor)
 
     assert race(usual, plain_redis, 1) == "Penelope"

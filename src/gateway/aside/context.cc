@@ -60,20 +60,19 @@ void Context::NoteRule(const Freshness& freshness, const View& rule, RuledKey& k
   key.level = std::min(key.level, rule.entry.consistency.value_or(otherwise));
 }
 
-bool Context::MayRead(const Freshness& freshness, const RuledKey& key, const Demand& demand) {
-  if (freshness.bypassed) return false;
-  if (demand.level != Consistency::kEventual &&
-      finder_.stamps().Sequence(freshness) < key.ready_from) {
-    return false;
-  }
-  return finder_.MayUseRedis(freshness, {.key = key.key, .view = key.rule}, demand);
+bool Context::MayRead(const Freshness& freshness, const RuledKey& key, const Demand& demand) const {
+  return !freshness.bypassed && worker().redis_reachable() &&
+         (demand.level == Consistency::kEventual ||
+          (key.ready() && freshness.as_of >= demand.as_of));
 }
 
-bool Context::Vouched(const Freshness& freshness, const Demand& demand) {
-  return demand.level == Consistency::kEventual || finder_.stamps().Vouch(freshness);
+bool Context::Vouched(const Freshness& freshness, const RuledKey& key, const Demand& demand) {
+  const Stamps& stamps = finder_.stamps();
+  return demand.level == Consistency::kEventual ||
+         (stamps.Vouch(freshness) && stamps.Sequence(freshness) >= key.ready_from);
 }
 
-void Context::AwaitFreshness(const Demand& demand, Task done) {
+void Context::AwaitFreshness(Demand& demand, Task done) {
   // A pipeline that is not even within the bound will not pass a barrier soon.
   if (demand.level != Consistency::kStrong || !worker().redis_reachable() ||
       finder_.freshness()->as_of < worker().now() - finder_.services().config().max_staleness) {
@@ -81,7 +80,12 @@ void Context::AwaitFreshness(const Demand& demand, Task done) {
     return;
   }
   finder_.barriers().Await(SyncDepth::kCatalog, kBarrierPatience,
-                           [done = std::move(done)](bool) { done(); });
+                           [&demand, done = std::move(done)](bool passed) {
+                             // The loop's clock may have been read before the request was sent, and
+                             // then an earlier barrier would seem to cover it.
+                             if (!passed) demand.as_of = Clock::now();
+                             done();
+                           });
 }
 
 bool Context::MayGet(Request& request, std::string_view key) {

@@ -41,10 +41,12 @@ class Context {
   RuledKey Classify(const Freshness& freshness, std::string_view key);
 
   // Whether what Redis holds under `key` is as fresh as `demand`, if Vouched() once it is read.
-  bool MayRead(const Freshness& freshness, const RuledKey& key, const Demand& demand);
-  bool Vouched(const Freshness& freshness, const Demand& demand);
+  bool MayRead(const Freshness& freshness, const RuledKey& key, const Demand& demand) const;
+  // Goes by the last stamp that was read.
+  bool Vouched(const Freshness& freshness, const RuledKey& key, const Demand& demand);
   // Calls `done`, at once unless the level is strong, when MayRead() is as true as it will get.
-  void AwaitFreshness(const Demand& demand, Task done);
+  // `demand` must last until then.
+  void AwaitFreshness(Demand& demand, Task done);
 
   // Whether the client is known to be allowed to GET `key`.
   bool MayGet(Request& request, std::string_view key);

@@ -7,10 +7,12 @@
 namespace freshet::gateway::aside {
 
 Escort::Escort(Context& context, Stores& stores, Request& request)
-    : context_(context), stores_(stores), request_(request) {
-  const FreshnessPtr freshness = context.finder().freshness();
-  Add(*freshness, request.command());
-  for (const StoredCommand& command : request.block()) Add(*freshness, *command);
+    : context_(context),
+      stores_(stores),
+      request_(request),
+      freshness_(context.finder().freshness()) {
+  Add(*freshness_, request.command());
+  for (const StoredCommand& command : request.block()) Add(*freshness_, *command);
   if (!read_.empty()) demand_.level = request.session().consistency.value_or(demand_.level);
   demand_ = context.finder().DemandFor(demand_.level);
 }
@@ -48,10 +50,12 @@ bool Escort::needed() {
 }
 
 std::vector<std::string_view> Escort::FindUntrusted() {
-  const Freshness& freshness = *context_.finder().freshness();
+  const Freshness& freshness = *freshness_;
   std::vector<std::string_view> untrusted = read_;
   std::erase_if(untrusted, [&](std::string_view key) {
-    return context_.MayRead(freshness, context_.Classify(freshness, key), demand_);
+    const RuledKey ruled = context_.Classify(freshness, key);
+    return context_.MayRead(freshness, ruled, demand_) &&
+           context_.Vouched(freshness, ruled, demand_);
   });
   return untrusted;
 }
@@ -65,7 +69,7 @@ void Escort::Start() {
   }
   const auto authorized = [self = shared_from_this()](std::string_view refusal) {
     if (refusal.empty()) {
-      self->context_.AwaitFreshness(self->demand_, [self] { self->Prepare(); });
+      self->context_.AwaitFreshness(self->demand_, [self] { self->ReadStamp(); });
     } else {
       self->request_.Finish(refusal);
     }
@@ -76,6 +80,16 @@ void Escort::Start() {
   } else {
     authorized({});
   }
+}
+
+void Escort::ReadStamp() {
+  freshness_ = context_.finder().freshness();
+  if (read_.empty() || !context_.worker().redis_reachable()) {
+    Prepare();
+    return;
+  }
+  Stamps& stamps = context_.finder().stamps();
+  stamps.Await(stamps.Ask(), [self = shared_from_this()] { self->Prepare(); });
 }
 
 void Escort::Prepare() {

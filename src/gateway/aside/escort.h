@@ -24,6 +24,7 @@ class Escort : public std::enable_shared_from_this<Escort> {
  private:
   void Add(const Freshness& freshness, const Command& command);
   std::vector<std::string_view> FindUntrusted();
+  void ReadStamp();
   void Prepare();
   void Forward();
   void OnForwarded(std::string_view reply);
@@ -31,6 +32,7 @@ class Escort : public std::enable_shared_from_this<Escort> {
   Context& context_;
   Stores& stores_;
   Request& request_;
+  FreshnessPtr freshness_;
   Demand demand_;
   std::vector<std::string_view> read_;
   std::vector<std::string_view> got_;  // Read as strings, so that a miss begins a load.

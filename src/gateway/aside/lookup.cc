@@ -50,7 +50,7 @@ void Lookup::Start(Request& request, const Form& form, std::span<const std::stri
   request_ = &request;
   form_ = form;
   demand_ = demand;
-  arrived_ = context_.worker().now();
+  arrived_ = Clock::now();
   keys_.assign(keys.begin(), keys.end());
   items_.resize(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) items_[i].ruled.key = keys[i];
@@ -127,8 +127,14 @@ void Lookup::Read() {
   context_.worker().SendRead(command, [this](std::string_view reply) { OnRead(reply); });
 }
 
+bool Lookup::Vouched() const {
+  return std::ranges::all_of(open_, [this](const Item* item) {
+    return context_.Vouched(*freshness_, item->ruled, demand_);
+  });
+}
+
 void Lookup::OnRead(std::string_view reply) {
-  use_redis_ = !IsUnavailable(reply) && context_.Vouched(*freshness_, demand_);
+  use_redis_ = !IsUnavailable(reply) && Vouched();
   if (use_redis_ && IsError(reply)) {
     Finish(reply);
     return;
@@ -175,7 +181,7 @@ void Lookup::OnCounted(std::string_view reply) {
   for (Item* item : open_) {
     const bool hit = answers.Next().text == "hit";
     const std::string_view text = answers.Next().text;
-    if (hit && context_.Vouched(*freshness_, demand_)) {
+    if (hit && Vouched()) {
       SetReply(*item, "hit", text);
       continue;
     }
@@ -206,7 +212,7 @@ void Lookup::OnClaimed(std::string_view reply) {
   }
   context_.Complain(reply);
   resp::Cursor answers(reply);
-  if (answers.Next().type != '*' || !context_.Vouched(*freshness_, demand_)) {
+  if (answers.Next().type != '*' || !Vouched()) {
     ClaimLocally();
     return;
   }

@@ -45,6 +45,7 @@ class Lookup {
   // Brings `open_` and `keys_` up to date. False, with the lookup finished, if no key is left.
   bool FindOpen();
   void Read();
+  bool Vouched() const;
   void OnRead(std::string_view reply);
   void Miss();
 

@@ -178,14 +178,14 @@ def misses(bench: Bench) -> Iterator[Figure]:
     gateway = start_gateway(bench, database, filled, keys=keys)
 
     def measure(front: Front, redis: RedisServer, *sql: object) -> Speed:
-        before = front.cpu_seconds() + _family_cpu_seconds(database.server.process)
+        before = front.cpu_seconds() + family_cpu_seconds(database.server.process)
         (seconds,) = run_load("once", front.port, CLIENTS, 1, rows, *sql)
         eventually(lambda: redis.client.dbsize() >= rows, "every row to be cached", 2)
-        cpu = front.cpu_seconds() + _family_cpu_seconds(database.server.process) - before
+        cpu = front.cpu_seconds() + family_cpu_seconds(database.server.process) - before
         return Speed(rows / seconds, 1e6 * cpu / rows)
 
     ours = measure(gateway, filled)
-    peer = measure(Front(by_hand.port, [by_hand.process]), by_hand, *_login(database))
+    peer = measure(Front(by_hand.port, [by_hand.process]), by_hand, *sql_login(database))
     yield from figures("cold misses", ours, "cache-aside", peer, 2)
 
 
@@ -193,12 +193,12 @@ def misses(bench: Bench) -> Iterator[Figure]:
 def strong(bench: Bench) -> Iterator[Figure]:
     """Strong reads, beside reading the same rows from the database by primary key"""
     database = new_table(bench, _HOT_KEYS)
-    login = _login(database)
+    login = sql_login(database)
 
     def measure(front: Front, clients: int, reads: int, *sql: object) -> Speed:
-        before = front.cpu_seconds() + _family_cpu_seconds(database.server.process)
+        before = front.cpu_seconds() + family_cpu_seconds(database.server.process)
         (seconds,) = run_load("rows", front.port, clients, reads, _HOT_KEYS, *sql)
-        cpu = front.cpu_seconds() + _family_cpu_seconds(database.server.process) - before
+        cpu = front.cpu_seconds() + family_cpu_seconds(database.server.process) - before
         return Speed(reads / seconds, 1e6 * cpu / reads)
 
     for name, near in (("strong", None), ("strong_near", "256MB")):
@@ -219,11 +219,11 @@ def strong(bench: Bench) -> Iterator[Figure]:
         gateway.servers[0].stop()
 
 
-def _login(database: Database) -> list[object]:
+def sql_login(database: Database) -> list[object]:
     return [database.engine, database.server.port, database.name, USER, PASSWORD]
 
 
-def _family_cpu_seconds(process: Process) -> float:
+def family_cpu_seconds(process: Process) -> float:
     """With that of its children, living or not, since PostgreSQL has one for each connection."""
     listing = Path(f"/proc/{process.pid}/task/{process.pid}/children")
     while True:

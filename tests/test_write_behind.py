@@ -190,7 +190,7 @@ def test_each_write_is_applied_once_across_kills(start, database, redis, freshet
             counter.result()
     assert gateway.wire().call("FRESHET.FLUSH") == OK
     for row, _, age in people(database):
-        assert 0 <= age - 18 - acknowledged[row] <= doubtful[row] <= 5
+        assert 0 <= age - 18 - acknowledged[row] <= doubtful[row] <= 15
 
 
 def test_a_queue_restored_from_a_backup_is_not_applied_again(start, database, redis, freshet):

@@ -23,7 +23,7 @@ constexpr size_t kRowsPerDelete = 500;
 // Of the server's own modes, only those that decide which dates are valid are kept. The timeout
 // frees the locks of a Freshet that has hung; an idle connection that it ends is made again.
 constexpr std::string_view kWriterSettings =
-    "SET autocommit = 0, sql_notes = 1, max_error_count = 1024, max_seeks_for_key = 1, "
+    "SET autocommit = 0, sql_notes = 1, max_seeks_for_key = 1, "
     "sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO'"
     ", IF(FIND_IN_SET('NO_ZERO_DATE', @@global.sql_mode), 'NO_ZERO_DATE', NULL)"
     ", IF(FIND_IN_SET('NO_ZERO_IN_DATE', @@global.sql_mode), 'NO_ZERO_IN_DATE', NULL)), ";

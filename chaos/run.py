@@ -54,7 +54,7 @@ def run(plan: Plan, logs: Path) -> Outcome:
         )
         faults = _cause_faults(plan, deployment, clients, logs / "faults.log")
         seconds = clients.ask("progress")["seconds"]
-        clients.ask("stop")
+        eventually(lambda: clients.ask("stop"), "every client to be served", _RECOVERY_LIMIT_S)
         eventually(lambda: clients.ask("drain"), "write-behind to drain", _RECOVERY_LIMIT_S)
         report = clients.ask("check")
         problems = _problems(plan, report, logs)
@@ -98,8 +98,6 @@ def _await_served(deployment: Deployment, clients: Workload, plan: Plan, shares:
 
 
 def _problems(plan: Plan, report: Any, logs: Path) -> dict[str, str]:
-    errors = Counter[str](report["errors"]).most_common()
-    (logs / "errors.log").write_text("".join(f"{count} {text}\n" for text, count in errors))
     problems = {}
     for kind, violation in report["violations"].items():
         (logs / f"{kind}.log").write_text(violation["history"] + "\n")

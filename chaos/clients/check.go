@@ -16,6 +16,7 @@ const (
 	undecided       = "too hard for Porcupine"
 	pastBound       = "older than the bound"
 	ownWriteMissed  = "misses its gateway's write"
+	ahead           = "ahead of the database"
 	neverWritten    = "shows what was not written"
 	lost            = "write lost"
 	doubled         = "write doubled"
@@ -54,6 +55,9 @@ func (c *checker) check(r *row, final *operation) {
 			c.checkBounded(r, o, writes)
 		}
 	}
+	if !r.table.behind {
+		c.checkNotAhead(r, writes)
+	}
 	c.checkFinal(r, final, writes)
 }
 
@@ -79,6 +83,28 @@ func (c *checker) checkBounded(r *row, read *operation, writes []write) {
 		if w.gateway == read.gateway {
 			c.report(ownWriteMissed, r, w.operation, read)
 			return
+		}
+	}
+}
+
+// Once a bounded read has shown a write, SELECT and strong reads must show it too.
+func (c *checker) checkNotAhead(r *row, writes []write) {
+	witnesses := make([]*operation, len(writes))
+	for _, read := range r.history {
+		if read.isWrite() {
+			continue
+		}
+		sources, _ := explain(read, writes)
+		for i, w := range writes {
+			switch witness := witnesses[i]; {
+			case read.action == boundedRead:
+				if w.showsIn(read.seen) && (witness == nil || read.to < witness.to) {
+					witnesses[i] = read
+				}
+			case witness != nil && witness.to < read.from && read.from < w.to && misses(read, sources, w):
+				c.report(ahead, r, w.operation, witness, read)
+				return
+			}
 		}
 	}
 }

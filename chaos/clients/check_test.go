@@ -70,6 +70,9 @@ func TestVerdicts(t *testing.T) {
 		"nor its own gateway's": {
 			history{add(0, 0, 1, 1), read(boundedRead, 2, values{})},
 			values{0, 1}, []string{ownWriteMissed}},
+		"nor show a write before SELECT does": {
+			history{add(0, 0, 9, 1), read(boundedRead, 2, values{0, 1}), read(strongRead, 4, values{})},
+			values{0, 1}, []string{ahead}},
 		"nor count an increment twice": {
 			history{add(0, 0, 1, 1), read(boundedRead, 2, values{0, 2})},
 			values{0, 1}, []string{neverWritten}},

@@ -22,7 +22,7 @@ type values [columns]int64
 
 const (
 	incrementsPerRow = 31 // The base-4 digits of a positive int64.
-	liveRows         = 32
+	liveRows         = 96
 	never            = time.Duration(math.MaxInt64)
 	direct           = -1 // In place of a gateway's number: by SQL.
 )
@@ -123,7 +123,7 @@ func (t *table) rowToRead(random *rand.Rand) *row {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if random.IntN(5) == 0 { // A copy that went stale at a row's last write stays stale.
-		return t.rows[len(t.rows)-1-random.IntN(min(len(t.rows), 4*liveRows))]
+		return t.rows[len(t.rows)-1-random.IntN(min(len(t.rows), 3*liveRows))]
 	}
 	return t.live[pickSlot(random)]
 }

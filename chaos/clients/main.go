@@ -4,7 +4,7 @@
 //
 //	progress  the clients' clock, and how many operations the gateways have served
 //	flush     empties Redis behind Freshet's back; true if that was done
-//	stop      ends the clients
+//	stop      true once every client has succeeded once more, and ended
 //	drain     true once the write-behind queue is in the database
 //	check     the report
 package main
@@ -33,7 +33,6 @@ type settings struct {
 type report struct {
 	Succeeded  map[string]int        `json:"succeeded"` // By route and action.
 	Unknown    int                   `json:"unknown"`
-	Errors     map[string]int        `json:"errors"`
 	Violations map[string]*violation `json:"violations"`
 }
 
@@ -42,7 +41,7 @@ func main() {
 		through: newTable("through", false),
 		behind:  newTable("behind", true),
 		start:   time.Now(),
-		errors:  map[string]int{},
+		errors:  map[string]uint{},
 	}
 	require(json.Unmarshal([]byte(os.Args[1]), &w.settings))
 	w.seeds = rand.New(rand.NewPCG(w.Seed, 0))
@@ -65,8 +64,7 @@ func (w *workload) obey(command string) any {
 	case "flush":
 		return w.flushRedis()
 	case "stop":
-		w.stopClients()
-		return true
+		return w.stopClients()
 	case "drain":
 		return w.drain()
 	case "check":
@@ -96,7 +94,7 @@ func (w *workload) send(address, command string) bool {
 
 func (w *workload) check() report {
 	c := checker{time.Duration(w.BoundMs) * time.Millisecond, map[string]*violation{}}
-	result := report{Succeeded: map[string]int{}, Errors: w.errors, Violations: c.violations}
+	result := report{Succeeded: map[string]int{}, Violations: c.violations}
 	for _, t := range []*table{w.through, w.behind} {
 		from := time.Since(w.start)
 		stored, err := w.selectRows(t.name)

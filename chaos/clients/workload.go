@@ -2,6 +2,8 @@ package main
 
 import (
 	"database/sql"
+	"log"
+	"math/bits"
 	"math/rand/v2"
 	"regexp"
 	"sync"
@@ -19,7 +21,7 @@ type workload struct {
 	database        *sql.DB
 	through, behind *table
 	start           time.Time
-	clients         sync.WaitGroup
+	running         atomic.Int64 // Clients.
 	seeds           *rand.Rand
 	stopping        atomic.Bool
 	lastValue       atomic.Int64
@@ -27,23 +29,14 @@ type workload struct {
 	queueing        sync.RWMutex // Held for reading during each write-behind write.
 
 	errorsMutex sync.Mutex
-	errors      map[string]int // By their text, with the numbers taken out.
+	errors      map[string]uint // By their text, with the numbers taken out.
 }
 
 // Each client does one kind of thing, so a fault that blocks writers leaves the readers reading.
 func (w *workload) startClients() {
 	for gateway := range w.Gateways {
 		for _, t := range []*table{w.through, w.behind} {
-			for _, level := range []action{strongRead, strongRead, strongRead, boundedRead} {
-				c := w.newGatewayClient(gateway, level)
-				w.repeat(thinkTime, func() error { return c.read(t.rowToRead(c.random), level) })
-			}
-			for range 3 {
-				c := w.newGatewayClient(gateway, boundedRead)
-				w.repeat(thinkTime, func() error { return c.write(t) })
-			}
-			c := w.newGatewayClient(gateway, boundedRead)
-			w.repeat(20*thinkTime, func() error { return c.disturb(t) })
+			w.startGatewayClients(gateway, t)
 		}
 	}
 	for _, t := range []*table{w.through, w.through, w.behind} {
@@ -55,9 +48,30 @@ func (w *workload) startClients() {
 	w.repeat(10*thinkTime, churner.churn)
 }
 
-func (w *workload) stopClients() {
+// Many that wait for the database, so that they share barriers and commits.
+func (w *workload) startGatewayClients(gateway int, t *table) {
+	for level, count := range []int{strongRead: 24, boundedRead: 2} {
+		for range count {
+			c := w.newGatewayClient(gateway, action(level))
+			w.repeat(thinkTime, func() error { return c.read(t.rowToRead(c.random), action(level)) })
+		}
+	}
+	writers := 20
+	if t.behind {
+		writers = 6
+	}
+	for range writers {
+		c := w.newGatewayClient(gateway, boundedRead)
+		w.repeat(thinkTime, func() error { return c.write(t) })
+	}
+	c := w.newGatewayClient(gateway, boundedRead)
+	w.repeat(20*thinkTime, func() error { return c.disturb(t) })
+}
+
+// Each client ends with its next success, so this is true once all have been served again.
+func (w *workload) stopClients() bool {
 	w.stopping.Store(true)
-	w.clients.Wait()
+	return w.running.Load() == 0
 }
 
 func (w *workload) newGatewayClient(gateway int, level action) *gatewayClient {
@@ -74,23 +88,34 @@ func (w *workload) newSQLClient() *sqlClient { return &sqlClient{w, w.newRandom(
 func (w *workload) newRandom() *rand.Rand { return rand.New(rand.NewPCG(w.Seed, w.seeds.Uint64())) }
 
 func (w *workload) repeat(pause time.Duration, step func() error) {
-	w.clients.Go(func() {
-		for !w.stopping.Load() {
-			if err := step(); err != nil {
-				w.countError(err)
+	w.running.Add(1)
+	go func() {
+		defer w.running.Add(-1)
+		for {
+			last := w.stopping.Load()
+			err := step()
+			if err == nil && last {
+				return
+			}
+			if err != nil {
+				w.noteError(err)
 				time.Sleep(retryTime)
 			}
 			time.Sleep(pause)
 		}
-	})
+	}()
 }
 
 var numbers = regexp.MustCompile(`[0-9]+`)
 
-func (w *workload) countError(err error) {
+// Logs an error the first time that it comes, and whenever its count has doubled.
+func (w *workload) noteError(err error) {
+	text := numbers.ReplaceAllString(err.Error(), "N")
 	w.errorsMutex.Lock()
 	defer w.errorsMutex.Unlock()
-	w.errors[numbers.ReplaceAllString(err.Error(), "N")]++
+	if w.errors[text]++; bits.OnesCount(w.errors[text]) == 1 {
+		log.Printf("%d times: %v", w.errors[text], err)
+	}
 }
 
 func (w *workload) newWrite(gateway, column int) *operation {

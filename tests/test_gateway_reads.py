@@ -1,6 +1,8 @@
 """Reads of mapped keys through the gateway: loading, expiry and what is refused."""
 
 import json
+import random
+import threading
 import time
 
 import pytest
@@ -187,6 +189,30 @@ def test_evicted_keys_come_back_if_they_must(start, database, redis):
     client.flushdb()
     assert client.hgetall("person:1") == ADA
     assert database.scalar("SELECT count(*) FROM person") == 2
+
+
+@one_engine
+@pytest.mark.sanitize
+def test_a_key_evicted_under_a_transaction_or_a_script_is_not_taken_for_absent(start, redis):
+    wire = start(ON_DEMAND).wire()
+    ada = b"$3\r\nAda\r\n"
+    done = threading.Event()
+
+    def evict():
+        chance = random.Random(1)
+        while not done.wait(chance.uniform(0, 0.004)):
+            redis.client.delete("person:1")
+
+    evictor = threading.Thread(target=evict)
+    evictor.start()
+    try:
+        for n in range(1, 401):
+            block = wire.pipeline("MULTI", "HGET person:1 name", "INCR runs", "EXEC")[3]
+            assert block == b"*2\r\n%s:%d\r\n" % (ada, n)
+            assert wire.call("EVAL return(redis.call('hget',KEYS[1],'name')) 1 person:1") == ada
+    finally:
+        done.set()
+        evictor.join()
 
 
 @one_engine

@@ -83,6 +83,10 @@ void Call::Send(OnReply done, bool impatient) {
   }
 }
 
+void Call::Follow(const Command& read, OnReply done) {
+  client_->link().Send(read.wire, std::move(done));
+}
+
 void Call::Finish(std::string_view reply) {
   assert(begun_);
   begun_ = false;

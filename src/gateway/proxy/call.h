@@ -32,6 +32,7 @@ class Call final : public Request {
   void Authorize(const Command& command, OnReply done) override;
   void Forward(OnReply done) override { Send(std::move(done), false); }
   void ForwardRead(OnReply done) override { Send(std::move(done), true); }
+  void Follow(const Command& read, OnReply done) override;
   void Finish(std::string_view reply) override;
   void FinishFromAnyThread(std::string reply) override;
   void Continue(Task finished) override;

@@ -93,6 +93,9 @@ class Request {
   // The same for a command without effects, but gives up with kNotSent when Redis is silent.
   virtual void ForwardRead(OnReply done) = 0;
 
+  // Right after Forward(): sends a read as the client, straight behind it on the same connection.
+  virtual void Follow(const Command& read, OnReply done) = 0;
+
   // The ways to finish. An EXEC that was not forwarded is discarded.
   // `reply` is one whole reply in the session's protocol.
   virtual void Finish(std::string_view reply) = 0;

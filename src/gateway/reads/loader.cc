@@ -105,6 +105,7 @@ bool Loader::Join(Wish& wish, Mailbox& mailbox) {
   if (query.plan != wish.plan || query.ticket.value_or(UINT64_MAX) < wish.good_from) return false;
   if (!query.ticket) {
     query.store |= wish.store;
+    query.urgent |= wish.must_store;
   } else if (wish.store && !query.store) {
     return false;
   }
@@ -120,6 +121,7 @@ void Loader::Enqueue(Wish& wish, Mailbox& mailbox) {
     query = queue_.back().get();
   }
   query->store |= wish.store;
+  query->urgent |= wish.must_store;
   places_[wish.key] = {.query = query, .job = query->jobs.size()};
   query->jobs.push_back({.key = std::move(wish.key), .evictions = wish.evictions});
   query->jobs.back().waiters.push_back({&mailbox, std::move(wish.done)});
@@ -189,7 +191,8 @@ void Loader::Run(Query& query, std::unique_ptr<Database>& database) {
     return found == jobs.end();
   });
   if (query.store && !rows->rows.empty()) {
-    offers_.Add({.plan = query.plan, .view = query.view, .ticket = *query.ticket, .rows = rows});
+    Fill fill{.plan = query.plan, .view = query.view, .ticket = *query.ticket, .rows = rows};
+    query.urgent ? mirror_.Offer(std::move(fill)) : offers_.Add(std::move(fill));
   }
 }
 

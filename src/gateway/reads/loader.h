@@ -82,6 +82,7 @@ class Loader {
     uint32_t view = 0;
     Clock::time_point queued_at;
     bool store = false;
+    bool urgent = false;             // A request is waiting for its rows to be in Redis.
     std::optional<uint64_t> ticket;  // Set when it starts.
     std::vector<Job> jobs;
     std::optional<Loaded> failure;

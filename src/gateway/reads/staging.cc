@@ -68,7 +68,7 @@ void Staging::Classify() {
     if (!finder_.InMappedDatabase(*command)) continue;
     for (const KeyArg& key : command->keys) {
       Target target = finder_.Classify(*freshness_, command->args[key.index]);
-      if (target.mapped()) items_.push_back({std::move(target), UseOf(*command, key)});
+      if (target.mapped()) items_.push_back({command, std::move(target), UseOf(*command, key)});
     }
   }
 }
@@ -81,7 +81,9 @@ std::string Staging::Refusal() const {
       return "-ERR Freshet fills this database, so it cannot be swapped\r\n";
     }
   }
-  for (const auto& [target, use, absent] : items_) {
+  for (const Item& item : items_) {
+    const Target& target = item.target;
+    const Use use = item.use;
     const bool eventual = finder_.LevelOf(request_.session(), target) == Consistency::kEventual;
     if (target.dormant && (use != Use::kRead || !eventual)) return std::string(kDormantError);
     if (target.too_long()) return "-ERR a mapped key is limited to 16 KB\r\n";
@@ -226,11 +228,11 @@ void Staging::AwaitStored() {
     Run();
     return;
   }
-  const auto pause = std::chrono::milliseconds((probes_ - 1) * (probes_ - 1));
-  finder_.barriers().AwaitUntil(SyncDepth::kLog, deadline_,
-                                [self = shared_from_this(), pause](bool) {
-                                  self->finder_.worker().After(pause, [self] { self->Probe(); });
-                                });
+  finder_.barriers().AwaitUntil(SyncDepth::kLog, deadline_, [self = shared_from_this()](bool) {
+    // The rows may land just after the barrier, or be evicted soon after they land: try both.
+    const std::chrono::milliseconds pause(self->probes_ % 2 == 1 ? 0 : self->probes_ / 2);
+    self->finder_.worker().After(pause, [self] { self->Probe(); });
+  });
 }
 
 void Staging::Run() {
@@ -239,14 +241,52 @@ void Staging::Run() {
     if (item.use == Use::kRead) upkeep_.NoteRead(item.target);
     if (item.absent && request_.session().tracking) upkeep_.NoteTracked(item.target, sequence_);
   }
+  evicted_ = false;
+  Gather(&Staging::Conclude);
   request_.Forward([self = shared_from_this()](std::string_view reply) {
-    if (reply == kNotSent && self->Answerable()) {
-      self->AnswerWithoutRedis();
-      return;
-    }
-    if (!IsError(reply) || reply == kOutcomeUnknown) self->Restore();
-    self->request_.Finish(reply);
+    self->reply_ = reply;
+    self->CheckPresence(false);
+    self->Arrive();
   });
+  CheckPresence(true);
+}
+
+// A key can be evicted after the probe, and the request then takes its row for absent. So each key
+// is asked for again: straight behind the request if the client may do that, else after its reply.
+void Staging::CheckPresence(bool as_client) {
+  for (Item& item : items_) {
+    if (item.use != Use::kRead || item.absent || item.target.dormant) continue;
+    if (!as_client && item.followed) continue;
+    const StoredCommand exists = finder_.worker().MakeCommand({"EXISTS", item.target.key});
+    item.followed = as_client && request_.Permitted(*exists);
+    if (as_client && !item.followed) continue;
+    Expect();
+    const auto done = [self = shared_from_this()](std::string_view reply) {
+      self->evicted_ |= reply != ":1\r\n";
+      self->Arrive();
+    };
+    as_client ? request_.Follow(*exists, done) : finder_.worker().SendRead(exists->wire, done);
+  }
+}
+
+void Staging::Conclude() {
+  if (!IsError(reply_) || reply_ == kOutcomeUnknown) Restore();
+  resp::Cursor elements(reply_);
+  const resp::Token head = elements.Next();
+  const bool block = !request_.block().empty();
+  if (reply_ == kNotSent && Answerable()) {
+    AnswerReads();
+  } else if (!evicted_ || IsUnavailable(reply_) || (block && head.number <= 0)) {
+    request_.Finish(reply_);
+  } else if (block) {
+    // It has run, and cannot run again.
+    while (!elements.done()) replies_.emplace_back(elements.NextElement());
+    AnswerReads();
+  } else if (Answerable() || finder_.worker().now() >= deadline_) {
+    GiveUp();
+  } else {
+    Probe();
+  }
 }
 
 void Staging::Restore() {
@@ -274,14 +314,25 @@ bool Staging::Answerable() const {
          std::ranges::none_of(items_, [](const Item& item) { return item.target.dormant; });
 }
 
-void Staging::AnswerWithoutRedis() {
+// Answers the commands that read mapped keys, in place of what Redis has said or would say.
+void Staging::AnswerReads() {
   replies_.resize(commands_.size());
   Gather(&Staging::SendAnswers);
   auto item = items_.begin();
   for (size_t i = 0; i < commands_.size(); ++i) {
     const Command& command = *commands_[i];
     std::vector<Target> targets;
-    while (targets.size() < command.keys.size()) targets.push_back(item++->target);
+    bool reads = false;
+    for (; item != items_.end() && item->command == &command; ++item) {
+      targets.push_back(item->target);
+      reads |= item->use == Use::kRead;
+    }
+    if (!reads) continue;
+    if (FindAnswer(command) == nullptr || targets.size() < command.keys.size() ||
+        std::ranges::any_of(targets, &Target::dormant)) {
+      replies_[i] = kNotStaged;
+      continue;
+    }
     Expect();
     reads_.New().Start(request_, command, *FindAnswer(command), freshness_, targets, demand_,
                        [self = shared_from_this(), i](std::string_view reply) {
@@ -303,7 +354,7 @@ void Staging::SendAnswers() {
 
 void Staging::GiveUp() {
   if (Answerable()) {
-    AnswerWithoutRedis();
+    AnswerReads();
   } else {
     Fail(finder_.worker().redis_reachable() ? kNotStaged : kNotSent);
   }

@@ -30,9 +30,11 @@ class Staging : public std::enable_shared_from_this<Staging> {
 
  private:
   struct Item {
+    const Command* command = nullptr;
     Target target;
     Use use = Use::kRead;
-    bool absent = false;  // The database has no row for it.
+    bool absent = false;    // The database has no row for it.
+    bool followed = false;  // An EXISTS follows the request on its connection.
   };
 
   using Step = void (Staging::*)();
@@ -48,9 +50,11 @@ class Staging : public std::enable_shared_from_this<Staging> {
   void LoadMissing();
   void AwaitStored();
   void Run();
+  void CheckPresence(bool as_client);
+  void Conclude();
   void Restore();
   bool Answerable() const;
-  void AnswerWithoutRedis();
+  void AnswerReads();
   void SendAnswers();
   void GiveUp();
   void Fail(std::string_view error) { request_.Finish(error); }
@@ -78,6 +82,8 @@ class Staging : public std::enable_shared_from_this<Staging> {
   size_t awaited_ = 0;
   std::string refusal_;
   std::string error_;
+  std::string reply_;
+  bool evicted_ = false;
   std::vector<std::string> replies_;
 };
 

@@ -55,6 +55,7 @@ class ValueCache {
       if (found == index_.end()) continue;
       const Entry* entry = entries_ahead_.emplace_back(&*found->second.entry);
       __builtin_prefetch(&entry->key);
+      __builtin_prefetch(&entry->value);
       __builtin_prefetch(&entry->found_lately);
       for (size_t offset = 0; offset < kPrefetchedBytes; offset += kCacheLineBytes) {
         __builtin_prefetch(found->second.value + offset);

@@ -61,10 +61,13 @@ void Barriers::Advance(const Position& position) {
   if (reached > 0) {
     const Round& last = rounds_[reached - 1];
     freshness_.as_of = last.as_of;
-    freshness_.stamp = stage_.StampOf(last.sequence.value_or(0));
+    freshness_.stamp.sequence = std::max(freshness_.stamp.sequence, last.sequence.value_or(0));
     last_lag_ = Clock::now() - last.as_of;
   }
-  if (reached > 0 || revision_ != ledger_.revision()) Publish();
+  // A view that has become ready is of no use until the stamp reaches the commit that made it so.
+  const bool readied = freshness_.stamp.sequence < readied_by_ && readied_by_ <= stage_.durable();
+  if (readied) freshness_.stamp.sequence = readied_by_;
+  if (reached > 0 || readied || revision_ != ledger_.revision()) Publish();
   for (; reached > 0; --reached, rounds_.pop_front()) {
     for (SyncRequest& request : rounds_.front().requests) {
       if (request.depth == SyncDepth::kRebuilt) {
@@ -97,6 +100,7 @@ void Barriers::Publish() {
   if (!freshness_.ready_from || revision_ != ledger_.revision()) {
     freshness_.ready_from = std::make_shared<std::vector<uint64_t>>(ledger_.ready_from());
     revision_ = ledger_.revision();
+    readied_by_ = stage_.needed();
   }
   exchange_.Publish(freshness_);
 }

@@ -69,6 +69,7 @@ class Barriers {
   std::deque<RebuildWait> rebuild_waits_;
   Freshness freshness_;
   uint64_t revision_ = 0;
+  uint64_t readied_by_ = 0;
   bool caught_up_once_ = false;
   std::optional<Clock::duration> last_lag_;
 };

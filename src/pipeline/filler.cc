@@ -21,6 +21,19 @@ void Filler::Reload(std::string key) {
   if (context_.plan.Find(key) != nullptr) reloads_.push_back(std::move(key));
 }
 
+std::vector<std::string> Filler::Unfinished() const {
+  std::vector<std::string> keys(reloads_.begin(), reloads_.end());
+  for (const auto* list : {&queued_, &waiting_}) {
+    for (const auto& [fill, reloaded] : *list) {
+      const View& view = context_.plan.views[fill.view];
+      for (const Row row : fill.rows->rows) {
+        if (reloaded && view.Holds(row)) keys.push_back(view.KeyFor(row));
+      }
+    }
+  }
+  return keys;
+}
+
 bool Filler::Begin() {
   if (barrier_ || (queued_.empty() && reloads_.empty())) return false;
   if (!reloads_.empty()) ReadReloads();

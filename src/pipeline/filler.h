@@ -20,6 +20,9 @@ class Filler final : public Job {
   void Offer(Fill fill);
   void Reload(std::string key);
 
+  // The keys that have been asked for and not yet stored.
+  std::vector<std::string> Unfinished() const;
+
   bool Begin() override;
   bool Finish(const Position* position) override;
 

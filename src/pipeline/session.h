@@ -35,6 +35,10 @@ class Session {
  public:
   Session(const Config& config, Exchange& exchange, Footing footing);
 
+  ~Session() { exchange_.Reload(filler_.Unfinished()); }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
   // Returns when asked to stop. Throws kSchemaChanged when the plan is outdated.
   void Run();
 

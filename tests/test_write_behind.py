@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from gateway_support import Gateway, Wire, encode
+from gateway_support import Gateway, Wire, encode, paused
 from harness import assert_mirrored, eventually
 
 pytestmark = pytest.mark.redis_settings(appendonly="yes")
@@ -30,6 +30,19 @@ def start(database, freshet, cleanup):
     if database.is_postgres:
         database.execute("ALTER TABLE person REPLICA IDENTITY FULL")
     return lambda *keys, **options: Gateway(freshet, cleanup, keys=list(keys), **options)
+
+
+@pytest.fixture
+def start_twin(database, redis, new_freshet, cleanup):
+    """start_twin(*keys, **options): a second gateway of the same deployment."""
+
+    def start(*keys, **options):
+        twin = new_freshet(source=database.url, redis=redis.url)
+        gateway = Gateway(twin, cleanup, keys=list(keys), **options)
+        eventually(lambda: "Freshet" in twin.log, "the twin to listen")
+        return gateway
+
+    return start
 
 
 @contextmanager
@@ -216,12 +229,40 @@ def test_the_queue_outlives_its_process_and_its_config(start, database, freshet)
     with held_back(database, wire):
         wire.pipeline("HINCRBY dev:1 age 1", "HSET dev:3 name Cy")
         freshet.kill()
-        assert start(BEHIND).wire().call("HGET dev:1 age") == b"$2\r\n37\r\n"
+        wire = start(BEHIND).wire()
+        assert wire.call("HINCRBY dev:1 age 1") == b":38\r\n"
         freshet.kill()
     database.execute("CREATE TABLE other (id int PRIMARY KEY)")
     freshet.start(keys=[{"table": "other"}])
-    expected = [(1, "Ada", 37), (2, "Bob", None), (3, "Cy", None)]
+    expected = [(1, "Ada", 38), (2, "Bob", None), (3, "Cy", None)]
     eventually(lambda: people(database) == expected, "the old queue to be flushed")
+
+
+@one_engine
+def test_a_sum_that_has_grown_old_is_not_read(start, database):
+    gateway = start(BEHIND, max_staleness="200ms")
+    wire = gateway.wire()
+    with held_back(database, wire):
+        assert wire.call("HINCRBY dev:1 age 1") == b":37\r\n"
+        database.execute("UPDATE person SET age = 100 WHERE id = 1")
+        assert wire.call("FRESHET.FLUSH 250").startswith(b"-TRYAGAIN")
+        wire.send("HGET dev:1 age")
+    assert wire.read() == b"$3\r\n101\r\n"
+
+
+@one_engine
+def test_a_gateway_that_was_paused_does_not_miss_queued_writes(start, database, start_twin):
+    wire = start(BEHIND, max_staleness="200ms").wire()
+    second = start_twin(BEHIND, max_staleness="200ms")
+    twin, reader = second.freshet, second.wire()
+    assert reader.call("HGET dev:1 age") == b"$2\r\n36\r\n"
+    with paused(twin.process), held_back(database, wire):
+        wire.call("HSET dev:1 age 50")
+        assert wire.call("FRESHET.FLUSH 250").startswith(b"-TRYAGAIN")
+        reader.send("HGET dev:1 age")
+        twin.process.resume()
+        assert wire.call("FRESHET.FLUSH 100").startswith(b"-TRYAGAIN")
+    assert reader.read() == b"$2\r\n50\r\n"
 
 
 @one_engine
@@ -291,10 +332,10 @@ def test_a_flush_drains_the_queue_first(start, database, redis, flush):
 
 
 @one_engine
-def test_two_gateways_share_one_queue(start, database, redis, new_freshet, cleanup):
+def test_two_gateways_share_one_queue(start, database, redis, start_twin):
     first = start(BEHIND)
-    twin = new_freshet(source=database.url, redis=redis.url)
-    second = Gateway(twin, cleanup, keys=[BEHIND])
+    second = start_twin(BEHIND)
+    twin = second.freshet
     wires = [first.wire(), second.wire()]
     with held_back(database, wires[0]):
         counts = [wires[i % 2].call("HINCRBY dev:1 age 1") for i in range(10)]

@@ -58,6 +58,9 @@ class Writer {
   // By the table's key.
   virtual void Delete(const TableSchema& table, std::span<const Row> rows) = 0;
 
+  // Whether Insert() is sure to fail for a key that a row has. Asks nothing of the database.
+  virtual bool RefusesDuplicates(const TableSchema& table) const = 0;
+
   // The calls below are for use outside a transaction.
 
   // What keeps this account from writing `columns`, with the statement that fixes it.

@@ -62,7 +62,7 @@ void Appender::WithStream(const Step& step) {
 void Appender::Absorb(std::span<const QueueEntryPtr> entries) {
   for (const QueueEntryPtr& entry : entries) {
     Epoch& epoch = epochs_[entry->epoch];
-    if (entry->first_offset <= epoch.retired) released_.push_back(entry->id);
+    if (entry->first_offset <= epoch.retired) released_.emplace_back(Clock::now(), entry->id);
     if (entry->first_offset <= epoch.read) continue;
     epoch.read = LastOffset(*entry);
     backlog_.Add(entry);
@@ -75,10 +75,14 @@ void Appender::CatchUp() {
   });
 }
 
-void Appender::Tend(bool warn) {
+void Appender::Tend(bool warn, Clock::time_point time) {
   WithStream([&] {
-    if (!released_.empty()) stream_->Remove(released_);
-    released_.clear();
+    std::vector<std::string> ids;
+    for (const auto& [released_at, id] : released_) {
+      if (released_at < time) ids.push_back(id);
+    }
+    if (!ids.empty()) stream_->Remove(ids);
+    released_.erase(released_.begin(), released_.begin() + std::ssize(ids));
     const std::vector<Error> dangers = stream_->Dangers();
     if (warn && !danger_ && !dangers.empty()) log::Failure("{}", dangers.front().Describe());
     danger_ = dangers.empty() ? std::nullopt : std::optional(dangers.front());
@@ -88,7 +92,7 @@ void Appender::Tend(bool warn) {
 void Appender::Release(const Backlog::Item& retired) {
   const QueueEntry& entry = *retired.entry;
   epochs_[entry.epoch].retired = entry.first_offset + retired.last - retired.first;
-  released_.push_back(entry.id);
+  released_.emplace_back(Clock::now(), entry.id);
 }
 
 void Appender::Append(std::span<Job> jobs) {
@@ -156,7 +160,7 @@ std::vector<Job*> Appender::Admit(std::span<Job> jobs) {
     }
     waiting += job.writes.size();
     admitted.push_back(&job);
-    for (const StoredRows::Found& each : found) starts_.push_back(each.row);
+    starts_.insert(starts_.end(), found.begin(), found.end());
   }
   return admitted;
 }
@@ -191,13 +195,14 @@ void Appender::Store(std::span<Job* const> jobs) {
   size_t at = 0;
   backlog_.Add(std::move(entry), [&](const PendingRows& rows) {
     const auto [job, write] = writes[at];
-    const Row stored = starts_[at++];
+    const StoredRows::Found& stored = starts_[at++];
     try {
       const auto patch = rows.Find(*write->scope, write->row_id, arena_);
-      Evaluate(*write, Overlaid(patch, *write, stored, arena_), arena_);
+      Evaluate(*write, Overlaid(patch, *write, stored.row, arena_), arena_);
     } catch (const Error& error) {
       job->Fail(error);
     }
+    return stored.as_of;
   });
   for (Job* job : jobs) {
     if (job->reply.empty()) job->Succeed();

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,8 +29,9 @@ class Appender {
 
   // Reads the queue to its end. Throws if Redis fails.
   void CatchUp();
-  // Asks again whether Redis would keep the queue, and removes the entries that are done with.
-  void Tend(bool warn);
+  // Asks again whether Redis would keep the queue, and removes the entries that were released
+  // before `time`.
+  void Tend(bool warn, Clock::time_point time);
   void Release(const Backlog::Item& retired);
   bool has_released() const { return !released_.empty(); }
   void Disconnect() { stream_.reset(); }
@@ -55,11 +57,11 @@ class Appender {
   std::optional<QueueStream> stream_;
   std::optional<Error> danger_;
   absl::flat_hash_map<std::string, Epoch> epochs_;
-  std::vector<std::string> released_;
+  std::deque<std::pair<Clock::time_point, std::string>> released_;  // When, and the entry's id.
   Arena arena_;
   absl::flat_hash_map<std::tuple<const TableSchema*, std::string_view, std::string_view>, Patch>
       rehearsed_;
-  std::vector<Row> starts_;  // The stored row of each write that was admitted.
+  std::vector<StoredRows::Found> starts_;  // The stored row of each write that was admitted.
 };
 
 }  // namespace freshet::gateway

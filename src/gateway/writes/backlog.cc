@@ -12,14 +12,13 @@ constexpr std::chrono::milliseconds kFlushLinger{10};
 
 }  // namespace
 
-void Backlog::Add(QueueEntryPtr entry,
-                  const std::function<void(const PendingRows& rows)>& before_each) {
+void Backlog::Add(QueueEntryPtr entry, const BeforeEach& before_each) {
   const std::scoped_lock lock(mutex_);
   const uint64_t first = progress_.queued + 1;
   empty_ = false;
   entry->ForEach([&](const QueuedWrite& write) {
-    if (before_each) before_each(rows_);
-    rows_.Add(write, ++progress_.queued);
+    rows_.Add(write, ++progress_.queued,
+              before_each ? std::optional(before_each(rows_)) : std::nullopt);
   });
   progress_.bytes += entry->bytes.size();
   uncommitted_.push_back({std::move(entry), first, progress_.queued});

@@ -36,9 +36,10 @@ class Backlog {
     std::optional<Error> stall;  // Why the last attempt to commit failed.
   };
 
-  // `before_each`, if set, is called before each write is added, and may call only `rows`.
-  void Add(QueueEntryPtr entry,
-           const std::function<void(const PendingRows& rows)>& before_each = nullptr);
+  // For an entry of this process's, `before_each` is called before each write is added. It may use
+  // only `rows`, and returns the `as_of` for PendingRows::Add().
+  using BeforeEach = std::function<Clock::time_point(const PendingRows& rows)>;
+  void Add(QueueEntryPtr entry, const BeforeEach& before_each = nullptr);
 
   // The oldest entries that are not committed. Unless `hurry`, it gives a few time to become many.
   // Returns none when Hurry() is called, or `stop` is requested.

@@ -48,12 +48,14 @@ bool PendingRows::IsVoid(const QueuedWrite& write, const PendingRow& row) {
   return field != row.fields.end() && field->value.has_value();
 }
 
-void PendingRows::Add(const QueuedWrite& write, uint64_t sequence) {
+void PendingRows::Add(const QueuedWrite& write, uint64_t sequence,
+                      std::optional<Clock::time_point> as_of) {
   PendingRow& row = by_descriptor_[write.descriptor][write.row_id];
   row.last = sequence;
+  if (!as_of) row.foreign = sequence;
   if (IsVoid(write, row)) return;
   if (write.verb == Verb::kDelete) {
-    row = {.deleted = sequence, .last = sequence};
+    row = {.deleted = sequence, .foreign = row.foreign, .last = sequence};
     return;
   }
   if (write.verb != Verb::kClear) row.created = sequence;
@@ -76,6 +78,9 @@ void PendingRows::Add(const QueuedWrite& write, uint64_t sequence) {
     } else {
       field->sums.reset();
     }
+    const Clock::time_point start = as_of.value_or(Clock::time_point::min());
+    if (!Adds(write.verb)) field->as_of = Clock::time_point::max();
+    if (!IsBlind(write.verb) || !as_of) field->as_of = std::min(field->as_of, start);
     field->name = name;
     field->value = value;
     field->sequence = sequence;
@@ -89,7 +94,9 @@ void PendingRows::Correct(const QueuedWrite& write, uint64_t sequence, std::stri
   if (field == row->fields.end() || !field->sums) return;
   auto& sums = *field->sums;
   while (sums.size() > 1 && sums.front().first < sequence) sums.pop_front();
-  if (sums.front().first != sequence || sums.front().second == sum) return;
+  if (sums.front().first != sequence) return;
+  field->as_of = Clock::now();
+  if (sums.front().second == sum) return;
   const Decimal shift = NumberOrZero(sum) + -NumberOrZero(sums.front().second);
   for (auto& [number, text] : sums) text = (NumberOrZero(text) + shift).Text();
   field->value = Cell(sums.back().second);
@@ -108,6 +115,7 @@ void PendingRows::Retire(const QueuedWrite& write, uint64_t sequence) {
   }
   if (row.deleted <= sequence) row.deleted = 0;
   if (row.created <= sequence) row.created = 0;
+  if (row.foreign <= sequence) row.foreign = 0;
   std::erase_if(row.fields, [sequence](const Field& field) { return field.sequence <= sequence; });
   for (Field& field : row.fields) {
     while (field.sums && field.sums->front().first <= sequence) field.sums->pop_front();
@@ -127,11 +135,14 @@ std::optional<Patch> PendingRows::Find(const Scope& scope, std::string_view row_
   const PendingRow* const row = FindRow(scope.descriptor, row_id);
   if (row == nullptr) return std::nullopt;
   Cell* const cells = arena.Make<Cell>(scope.schema->columns.size());
+  auto as_of = row->foreign != 0 ? Clock::time_point::min() : Clock::time_point::max();
   for (const Field& field : row->fields) {
+    as_of = std::min(as_of, field.as_of);
     const std::optional<uint32_t> id = scope.schema->FindColumn(field.name);
     if (id) cells[*id] = field.value.is_null() ? field.value : Cell(arena.Copy(field.value.text()));
   }
-  return Patch{.deleted = row->deleted != 0, .creates = row->created != 0, .cells = cells};
+  return Patch{
+      .deleted = row->deleted != 0, .creates = row->created != 0, .cells = cells, .as_of = as_of};
 }
 
 bool PendingRows::Holds(const Scope& scope, std::string_view row_id) const {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "gateway/proxy/handler.h"
 #include "gateway/writes/queue_format.h"
 #include "gateway/writes/text_map.h"
 
@@ -21,6 +22,10 @@ struct Patch {
   bool creates = false;   // There is a row, even if none is stored.
   Cell* cells = nullptr;  // Holes for what they leave alone.
 
+  // It is as right as a read of the database at this time. A sum or a condition ages with the row
+  // that it started from, and another process's write may have been applied and overwritten.
+  Clock::time_point as_of = Clock::time_point::max();
+
   // Takes in one more write, which has been evaluated.
   void Add(const RowWrite& write);
 
@@ -32,7 +37,9 @@ struct Patch {
 // queue. A write's bytes must last until it is retired. Not thread-safe.
 class PendingRows {
  public:
-  void Add(const QueuedWrite& write, uint64_t sequence);
+  // `as_of` is that of the stored row that the write was evaluated on; none for a write that
+  // another process took.
+  void Add(const QueuedWrite& write, uint64_t sequence, std::optional<Clock::time_point> as_of);
   // The database made `sum` of an addition. If something else changed the column, later additions
   // now start from there.
   void Correct(const QueuedWrite& write, uint64_t sequence, std::string_view sum);
@@ -50,6 +57,7 @@ class PendingRows {
     std::string_view name;
     Cell value;
     uint64_t sequence = 0;
+    Clock::time_point as_of = Clock::time_point::max();
     // What each addition since the last plain write came to. `value` points into the last.
     std::unique_ptr<std::list<std::pair<uint64_t, std::string>>> sums;
   };
@@ -58,6 +66,7 @@ class PendingRows {
   struct PendingRow {
     uint64_t deleted = 0;
     uint64_t created = 0;
+    uint64_t foreign = 0;
     uint64_t last = 0;
     std::vector<Field> fields;
   };

@@ -32,7 +32,7 @@ std::string QueueOverlay::RowId(const View& view, std::string_view key) {
 }
 
 bool QueueOverlay::MayHold(const View& view, std::string_view key) {
-  if (!behind_.started()) return behind_.configured();
+  if (behind_.configured() && !behind_.IsCurrent(worker_.now()) && Queued(view)) return true;
   if (behind_.backlog().empty()) return false;
   const Scope* const scope = scopes_.Latest()->Find(view);
   return scope == nullptr || behind_.backlog().MayHold(*scope, RowId(view, key));
@@ -43,10 +43,14 @@ bool QueueOverlay::Queued(const View& view) { return behind_.Concerns(*view.sche
 void QueueOverlay::Read(const View& view, std::string_view key, std::function<void(Layer)> done) {
   const std::shared_ptr<const Scopes> scopes = scopes_.Latest();
   const Scope* const scope = scopes->Find(view);
-  if (scope == nullptr || !behind_.started() || behind_.backlog().HoldsStrangers(*scope)) {
-    Await(
-        {.patience = kReadPatience, .needs_redis = false},
-        [done = std::move(done)](std::string_view error) { done({.error = std::string(error)}); });
+  const auto await_queue = [&] {
+    Await({.patience = kReadPatience}, [done = std::move(done)](std::string_view error) {
+      done({.error = std::string(error)});
+    });
+  };
+  if (scope == nullptr || (behind_.configured() && !behind_.IsCurrent(worker_.now())) ||
+      behind_.backlog().HoldsStrangers(*scope)) {
+    await_queue();
     return;
   }
   const auto snapshot = std::make_shared<Snapshot>(Snapshot{.scopes = scopes});
@@ -54,6 +58,10 @@ void QueueOverlay::Read(const View& view, std::string_view key, std::function<vo
   const std::optional<Patch> patch = behind_.backlog().Find(*scope, row_id, snapshot->arena);
   if (!patch) {
     done({});
+    return;
+  }
+  if (!behind_.Vouches(*patch, worker_.now())) {
+    await_queue();
     return;
   }
   snapshot->patch = *patch;

@@ -24,7 +24,7 @@ class ScopeCache {
 
 // The backlog as one loop's reads see it. An entry that names rows as the writes did gets them laid
 // over its value. For any other entry of the table, only the database can tell which keys they
-// change, so its reads wait for them.
+// change, so its reads wait for them. So do reads of a row whose patch may be out of date.
 class QueueOverlay final : public Overlay {
  public:
   QueueOverlay(Worker& worker, const Mirror& mirror, WriteBehind& behind)

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "gateway/writes/text_map.h"
-
 namespace freshet::gateway {
 namespace {
 
@@ -97,20 +95,21 @@ void RowStore::RunRound(Group& group) {
   updates_.clear();
   inserts_.clear();
   inserted_.clear();
-  const bool assumed = MayAssumeRows(group);
+  const Guess guess = GuessFor(group);
   std::vector<Row> keys;
   for (Chain& chain : group.chains) {
     if (chain.next == kEnd) continue;
     keys.push_back(writes_[chain.next]->row);
-    chain.stored = assumed ? NewRow(*group.scope, keys.back(), rows_.arena) : nullptr;
+    chain.stored =
+        guess == Guess::kAllExist ? NewRow(*group.scope, keys.back(), rows_.arena) : nullptr;
   }
-  if (!assumed) LockRows(group, keys);
+  if (guess == Guess::kNone) LockRows(group, keys);
   for (Chain& chain : group.chains) {
     if (chain.next == kEnd) continue;
     Advance(chain);
     if (chain.next == kEnd) --group.unfinished;
   }
-  Write(table, assumed);
+  Write(table, guess);
   VerifyInserts(group);
   // So that a round costs no more than the rows that are left, however hot one of them is.
   std::erase_if(group.chains, [](const Chain& chain) { return chain.next == kEnd; });
@@ -120,24 +119,27 @@ void RowStore::RunRound(Group& group) {
   }
 }
 
-// Where an UPDATE alone shows all that is needed, by how many rows it finds, the lock is saved.
-bool RowStore::MayAssumeRows(const Group& group) const {
+// Reading the rows first is saved where the write itself shows a wrong guess: an UPDATE by how many
+// rows it finds, and an INSERT by failing.
+RowStore::Guess RowStore::GuessFor(const Group& group) const {
   const Scope& scope = *group.scope;
-  if (pace_ == Pace::kOneByOne || !all_found_.contains(scope.schema->name) || !HasExactKey(scope) ||
-      !std::ranges::is_permutation(scope.key_columns, scope.schema->key)) {
-    return false;
+  const auto last = guesses_.find(scope.schema->name);
+  if (pace_ == Pace::kOneByOne || last == guesses_.end() || last->second == Guess::kNone ||
+      !HasExactKey(scope) || !std::ranges::is_permutation(scope.key_columns, scope.schema->key) ||
+      !writer_->RefusesDuplicates(*scope.schema)) {
+    return Guess::kNone;
   }
   const auto is_key = [&](uint32_t id) { return Has(scope.key_columns, id); };
   for (const Chain& chain : group.chains) {
     for (uint32_t at = chain.next; at != kEnd; at = pace_ == Pace::kMerged ? links_[at] : kEnd) {
       const RowWrite& write = *writes_[at];
-      if (!IsBlind(write.verb) || write.reads_columns || write.reads_row ||
-          !write.scope->filters.empty() || std::ranges::all_of(write.columns, is_key)) {
-        return false;
-      }
+      const bool only_updates = IsBlind(write.verb) && !write.reads_columns && !write.reads_row &&
+                                !std::ranges::all_of(write.columns, is_key);
+      const bool fits = last->second == Guess::kAllNew ? write.verb == Verb::kSet : only_updates;
+      if (!fits || !write.scope->filters.empty()) return Guess::kNone;
     }
   }
-  return true;
+  return last->second;
 }
 
 void RowStore::LockRows(Group& group, std::span<const Row> keys) {
@@ -161,11 +163,12 @@ void RowStore::LockRows(Group& group, std::span<const Row> keys) {
       throw Error(ErrorKind::kRejected, "several rows have this key", "give it a unique index");
     }
   }
-  if (std::ranges::all_of(group.chains, [](const Chain& c) { return c.stored != nullptr; })) {
-    all_found_.insert(scope.schema->name);
-  } else {
-    all_found_.erase(scope.schema->name);
-  }
+  // One new row says too little: a wrong guess of that kind leaves an error in the server's log.
+  constexpr size_t kFewestNewRows = 8;
+  const size_t absent = std::ranges::count(group.chains, nullptr, &Chain::stored);
+  Guess& guess = guesses_[scope.schema->name];
+  guess = absent == 0 ? Guess::kAllExist : Guess::kNone;
+  if (absent == group.chains.size() && absent >= kFewestNewRows) guess = Guess::kAllNew;
 }
 
 // Evaluates the chain's writes that go into this round.
@@ -221,15 +224,21 @@ void RowStore::Record(const RowWrite& last, Row stored, Cell* changes) {
 }
 
 // Deletes go first: if one cascades to a row that is also updated, the update notices.
-void RowStore::Write(const TableSchema& table, bool assumed) {
+void RowStore::Write(const TableSchema& table, Guess guess) {
   if (!deletes_.empty()) writer_->Delete(table, deletes_);
   for (const auto& [columns, rows] : updates_) {
     if (writer_->Update(table, columns, rows) >= rows.size()) continue;
-    all_found_.erase(table.name);
-    if (assumed) throw Misjudged();
+    guesses_.erase(table.name);
+    if (guess != Guess::kNone) throw Misjudged();
     throw WriteRefused("a trigger or a policy skipped the update");
   }
-  for (const auto& [columns, rows] : inserts_) writer_->Insert(table, columns, rows);
+  try {
+    for (const auto& [columns, rows] : inserts_) writer_->Insert(table, columns, rows);
+  } catch (const Error& error) {
+    guesses_.erase(table.name);
+    if (guess != Guess::kNone && error.kind() == ErrorKind::kRejected) throw Misjudged();
+    throw;
+  }
 }
 
 // The database may have stored the key in another spelling, or given the row a default that the

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
 #include <map>
@@ -11,6 +10,7 @@
 
 #include "core/writer.h"
 #include "gateway/writes/row_write.h"
+#include "gateway/writes/text_map.h"
 
 namespace freshet::gateway {
 
@@ -25,7 +25,7 @@ class RowStore {
     kMerged,    // The writes to a row become one.
   };
 
-  // Thrown when rows that were taken to exist did not. Roll back and call again.
+  // Thrown when it guessed wrongly whether rows exist. Roll back and call again.
   struct Misjudged {};
 
   // Runs in the caller's transaction. The outcomes last until the next call. A failure at another
@@ -34,6 +34,8 @@ class RowStore {
 
  private:
   static constexpr uint32_t kEnd = UINT32_MAX;
+
+  enum class Guess : uint8_t { kNone, kAllExist, kAllNew };
 
   // The writes to one row, as a list through `links_`.
   struct Chain {
@@ -52,11 +54,11 @@ class RowStore {
 
   size_t Gather(size_t begin, size_t end);
   void RunRound(Group& group);
-  bool MayAssumeRows(const Group& group) const;
+  Guess GuessFor(const Group& group) const;
   void LockRows(Group& group, std::span<const Row> keys);
   void Advance(Chain& chain);
   void Record(const RowWrite& last, Row stored, Cell* changes);
-  void Write(const TableSchema& table, bool assumed);
+  void Write(const TableSchema& table, Guess guess);
   void VerifyInserts(const Group& group);
 
   Writer* writer_ = nullptr;
@@ -73,8 +75,8 @@ class RowStore {
   std::vector<const RowWrite*> inserted_;
   ColumnIds changed_;
 
-  // The tables in which the last round found every row.
-  absl::flat_hash_set<std::string> all_found_;
+  // By table, what the last round found.
+  TextMap<Guess> guesses_;
 };
 
 }  // namespace freshet::gateway

@@ -60,7 +60,7 @@ const std::vector<StoredRows::Found>& StoredRows::Find(redis::Connection& redis,
   rows_.Clear();
   values_.clear();
   needs_.clear();
-  found_.assign(writes.size(), {});
+  found_.assign(writes.size(), {.as_of = Clock::now()});
   for (const ClientWrite* write : writes) needs_.push_back(NeedOf(*write));
   const bool exact = std::ranges::count(needs_, Need::kTrueRow) > 0;
   if (exact) redis.Send({"HGET", checkpoint_, "stamp"});
@@ -83,10 +83,12 @@ const std::vector<StoredRows::Found>& StoredRows::Find(redis::Connection& redis,
     const Value* const value = values_.emplace_back(Value::FromReply(reply)).get();
     const Row row = found_[i].row = RowOfValue(*write.view, value, write.row, rows_.arena);
     if (needs_[i] == Need::kCached) continue;
-    // What Redis has will do while the database is away: it is the step that is queued, not the
-    // sum.
+    // While the database is away, what Redis has will do, unless it lacks a write that was taken.
     const bool trusted = Trusts(*freshness, *write.view);
-    found_[i].known = row != nullptr || (trusted && write.view->complete());
+    const bool has_writes =
+        freshness->as_of >= services_.required_as_of() && stamp_ && freshness->Vouches(*stamp_);
+    found_[i].known = row != nullptr ? has_writes : trusted && write.view->complete();
+    found_[i].as_of = trusted ? freshness->as_of : Clock::time_point::min();
     if (!trusted || row == nullptr) doubtful[write.view].push_back(i);
   }
   for (const auto& [view, which] : doubtful) Load(*view, writes, which);
@@ -97,6 +99,7 @@ void StoredRows::Load(const View& view, std::span<ClientWrite* const> writes,
                       std::span<const size_t> which) {
   constexpr std::chrono::milliseconds kRest{500};
   if (failure_ && Clock::now() < failed_at_ + kRest) return;
+  const Clock::time_point start = Clock::now();
   std::vector<Key> keys;
   for (const size_t i : which) keys.push_back(KeyOf(writes[i]->row, view.key_columns));
   try {
@@ -113,7 +116,7 @@ void StoredRows::Load(const View& view, std::span<ClientWrite* const> writes,
   for (const Row row : rows_.rows) {
     if (writes[which[0]]->scope->Passes(row)) by_id[Pack(row, view.key_columns)] = row;
   }
-  for (const size_t i : which) found_[i] = {by_id[writes[i]->row_id], true};
+  for (const size_t i : which) found_[i] = {by_id[writes[i]->row_id], true, start};
 }
 
 }  // namespace freshet::gateway

@@ -26,6 +26,7 @@ class StoredRows {
   struct Found {
     Row row = nullptr;
     bool known = true;
+    Clock::time_point as_of;
   };
 
   StoredRows(Source& source, ReadServices& services, const Backlog& backlog);

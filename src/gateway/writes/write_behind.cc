@@ -39,6 +39,8 @@ void WriteBehind::Inbox::Stir() {
 WriteBehind::WriteBehind(Source& source, ReadServices& services)
     : services_(services),
       configured_(WritesBehind(services.config())),
+      staleness_(services.config().max_staleness),
+      poll_interval_(std::min<Clock::duration>(kQueuePoll, staleness_ / 4)),
       appender_(source, services, backlog_),
       flusher_(services.config(), source, services.mirror(), backlog_, [this] { OnProgress(); }),
       thread_([this](const std::stop_token& stop) { Work(stop); }) {}
@@ -59,8 +61,6 @@ void WriteBehind::Await(Wait wait) {
 }
 
 std::optional<Error> WriteBehind::AwaitHere(Wait wait) {
-  // A Redis that is silent holds the thread that would answer.
-  if (redis_failing_ && !wait.needs_redis && wait.stage == Stage::kKnown) return std::nullopt;
   const auto outcome = std::make_shared<std::promise<std::optional<Error>>>();
   std::future<std::optional<Error>> future = outcome->get_future();
   const Clock::duration patience = wait.patience;
@@ -68,6 +68,11 @@ std::optional<Error> WriteBehind::AwaitHere(Wait wait) {
   Await(std::move(wait));
   if (future.wait_for(patience) == std::future_status::ready) return future.get();
   return NotDrained(backlog_.progress());
+}
+
+void WriteBehind::NoteWrittenThrough() {
+  const std::scoped_lock lock(inbox_->mutex);
+  written_through_at_ = Clock::now();
 }
 
 void WriteBehind::Pause() {
@@ -103,10 +108,10 @@ void WriteBehind::Work(const std::stop_token& stop) {
     if (has_jobs()) jobs.swap(inbox.jobs);
     waits.swap(inbox.waits);
     inbox.stirred = false;
-    const Clock::time_point unmirrored = inbox.unmirrored;
+
     lock.unlock();
 
-    Retire(unmirrored);
+    Retire();
     if (!waits.empty() || Clock::now() >= poll_due_) Poll(waits);
     Append(jobs);
     AnswerWaiters();
@@ -127,10 +132,16 @@ void WriteBehind::Append(std::vector<Job>& jobs) {
 
 void WriteBehind::Poll(std::vector<Wait>& waits) {
   std::optional<Error> failure;
-  const bool due = Clock::now() >= poll_due_;
+  const Clock::time_point start = Clock::now();
+  const bool due = start >= poll_due_;
   try {
     if (!finished_) appender_.CatchUp();
-    if (!finished_ && due) appender_.Tend(configured_);
+    // An entry is left until every process has had two turns to read it. One that has missed them
+    // must find the entry's writes in the database.
+    const Clock::time_point missed = Clock::now() - (2 * poll_interval_);
+    if (configured_ && read_at_.load() < missed) services_.RequireAsOf(Clock::now());
+    read_at_ = start;
+    if (!finished_ && due) appender_.Tend(configured_, missed);
     finished_ = !configured_ && backlog_.empty() && !appender_.has_released();
     complaint_.clear();
   } catch (const Error& error) {
@@ -143,14 +154,15 @@ void WriteBehind::Poll(std::vector<Wait>& waits) {
     }
   }
   if (finished_) appender_.Disconnect();
-  if (due) poll_due_ = Clock::now() + (finished_ ? std::chrono::hours(1) : kQueuePoll);
-  redis_failing_ = failure.has_value();
+  if (due) poll_due_ = Clock::now() + (finished_ ? std::chrono::hours(1) : poll_interval_);
+
   started_ = true;
 
   const Backlog::Progress progress = backlog_.progress();
   for (Wait& wait : std::exchange(waits, {})) {
-    if (failure && wait.needs_redis && configured_) {
-      wait.done(failure);
+    if (failure && configured_) {
+      wait.done(Error(failure->kind(), "the write-behind queue cannot be read: " + failure->cause(),
+                      failure->cure()));
       continue;
     }
     if (wait.stage != Stage::kKnown && progress.committed < progress.queued) backlog_.Hurry();
@@ -161,21 +173,14 @@ void WriteBehind::Poll(std::vector<Wait>& waits) {
 
 void WriteBehind::OnProgress() {
   inbox_->Stir();
-  services_.mirror().Sync(SyncDepth::kLog, [inbox = inbox_, asked = Clock::now()](bool passed) {
-    if (!passed) {
-      const std::scoped_lock lock(inbox->mutex);
-      inbox->unmirrored = std::max(inbox->unmirrored, asked);
-    }
-    inbox->Stir();
-  });
+  services_.mirror().Sync(SyncDepth::kLog, [inbox = inbox_](bool) { inbox->Stir(); });
 }
 
 // Writes leave the overlay when Redis has them, or else when reads have been sent to the database.
-void WriteBehind::Retire(Clock::time_point unmirrored) {
+void WriteBehind::Retire() {
   if (!backlog_.OldestCommit()) return;
   std::vector<Backlog::Item> retired = backlog_.Retire(services_.mirror().freshness()->as_of);
-  const Clock::time_point overdue =
-      std::max(unmirrored, Clock::now() - services_.config().max_staleness);
+  const Clock::time_point overdue = Clock::now() - staleness_;
   if (backlog_.OldestCommit().value_or(Clock::time_point::max()) <= overdue) {
     services_.RequireAsOf(overdue);
     std::ranges::move(backlog_.Retire(overdue), std::back_inserter(retired));

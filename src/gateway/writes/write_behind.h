@@ -22,15 +22,14 @@ namespace freshet::gateway {
 // the config says, as an earlier config may have left a queue. For any thread.
 class WriteBehind {
  public:
-  // How far the writes that any gateway has acknowledged must have come.
+  // How far the writes that any gateway has acknowledged must have come. Only Redis knows them
+  // all, so a wait fails while it cannot be reached.
   enum class Stage : uint8_t { kKnown, kCommitted, kRetired };
 
   struct Wait {
     Stage stage = Stage::kRetired;
     Clock::duration patience{};
     bool through_stall = false;  // Whether it waits on while the database takes no writes.
-    // Whether it fails if Redis cannot say what other gateways have queued.
-    bool needs_redis = true;
     std::function<void(const std::optional<Error>&)> done;  // Must not block.
   };
 
@@ -48,8 +47,14 @@ class WriteBehind {
 
   // Whether any gateway may have queued writes to the table.
   bool Concerns(const TableSchema& table) const;
-  // False until Redis has been asked for the queue that an earlier run left.
-  bool started() const { return started_.load(); }
+  // Whether the backlog has every write that was acknowledged more than max_staleness before `now`.
+  bool IsCurrent(Clock::time_point now) const { return now - staleness_ <= read_at_.load(); }
+  // Whether a bounded read at `now` may be answered with `patch`.
+  bool Vouches(const Patch& patch, Clock::time_point now) const {
+    return patch.as_of >= std::max(now - staleness_, written_through_at_.load());
+  }
+  // A write-through write to a table that this Concerns() has been committed.
+  void NoteWrittenThrough();
   bool configured() const { return configured_; }
 
   const Backlog& backlog() const { return backlog_; }
@@ -64,7 +69,6 @@ class WriteBehind {
     std::vector<Wait> waits;
     int pauses = 0;
     bool stirred = false;
-    Clock::time_point unmirrored;  // The pipeline was not running at this time.
 
     void Stir();
   };
@@ -79,11 +83,13 @@ class WriteBehind {
   void Append(std::vector<Job>& jobs);
   void Poll(std::vector<Wait>& waits);
   void OnProgress();
-  void Retire(Clock::time_point unmirrored);
+  void Retire();
   void AnswerWaiters();
 
   ReadServices& services_;
   const bool configured_;
+  const Clock::duration staleness_;
+  const Clock::duration poll_interval_;
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   Backlog backlog_;
   Appender appender_;
@@ -91,8 +97,9 @@ class WriteBehind {
   Clock::time_point poll_due_;
   std::string complaint_;
   bool finished_ = false;  // No entry writes behind, and what was left of a queue is done with.
-  std::atomic<bool> started_ = false;
-  std::atomic<bool> redis_failing_ = false;
+  std::atomic<bool> started_ = false;  // Redis has been asked for what an earlier run left.
+  std::atomic<Clock::time_point> read_at_{Clock::time_point::min()};
+  std::atomic<Clock::time_point> written_through_at_{};
   Flusher flusher_;
   std::jthread thread_;
 };

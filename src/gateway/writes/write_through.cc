@@ -96,20 +96,20 @@ bool WriteThrough::FollowsQueue(const Job& job) const {
   });
 }
 
+bool WriteThrough::SharesTable(const Job& job) const {
+  return std::ranges::any_of(job.writes, [this](const ClientWrite& write) {
+    return behind_.Concerns(*write.scope->schema);
+  });
+}
+
 // A write-behind write that was acknowledged earlier must not land on top of a later write.
 void WriteThrough::LetQueueGoFirst(std::vector<Job>& batch) {
-  const auto shares_table = [this](const Job& job) {
-    return std::ranges::any_of(job.writes, [this](const ClientWrite& write) {
-      return behind_.Concerns(*write.scope->schema);
-    });
-  };
+  const auto shares = [this](const Job& job) { return SharesTable(job); };
   const auto follows = [this](const Job& job) { return FollowsQueue(job); };
-  if (std::ranges::any_of(batch, shares_table)) {
-    behind_.AwaitHere(
-        {.stage = WriteBehind::Stage::kKnown, .patience = kBrief, .needs_redis = false});
-  }
-  if (std::ranges::any_of(batch, follows) &&
-      behind_.AwaitHere({.patience = kBrief, .needs_redis = false})) {
+  if (std::ranges::any_of(batch, shares) &&
+      behind_.AwaitHere({.stage = WriteBehind::Stage::kKnown, .patience = kBrief})) {
+    SetAside(batch, shares);
+  } else if (std::ranges::any_of(batch, follows) && behind_.AwaitHere({.patience = kBrief})) {
     SetAside(batch, follows);
   }
 }
@@ -167,10 +167,10 @@ void WriteThrough::WorkAside(const std::stop_token& stop) {
 
 void WriteThrough::CommitAside(Desk& desk, Job& job) {
   std::optional<Error> error;
-  if (FollowsQueue(job)) {
-    error = behind_.AwaitHere(
-        {.patience = std::chrono::seconds(3), .through_stall = true, .needs_redis = false});
-  }
+  WriteBehind::Wait wait{WriteBehind::Stage::kKnown, std::chrono::seconds(3), true};
+  if (SharesTable(job)) error = behind_.AwaitHere(wait);
+  wait.stage = WriteBehind::Stage::kRetired;
+  if (!error && FollowsQueue(job)) error = behind_.AwaitHere(wait);
   if (!error) error = Commit(desk, {&job, 1}, true);
   if (error && (error->kind() != ErrorKind::kBusy || Clock::now() >= job.arrived + kPatience)) {
     job.Fail(NothingWritten(*error));
@@ -200,6 +200,9 @@ std::optional<Error> WriteThrough::Commit(Desk& desk, std::span<Job> jobs, bool 
       const bool again = jobs.size() == 1 && error.kind() == ErrorKind::kRejected;
       if (!again || pace == RowStore::Pace::kOneByOne) return error;
     }
+  }
+  if (std::ranges::any_of(jobs, [this](const Job& job) { return SharesTable(job); })) {
+    behind_.NoteWrittenThrough();
   }
   for (Job& job : jobs) {
     job.committed = true;

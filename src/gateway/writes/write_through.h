@@ -43,6 +43,7 @@ class WriteThrough {
   bool Collect(const std::stop_token& stop);
   std::vector<Job> TakeBatch(size_t most);
   void LetQueueGoFirst(std::vector<Job>& batch);
+  bool SharesTable(const Job& job) const;
   bool FollowsQueue(const Job& job) const;
   // Returns whether the batch was dealt with as a whole.
   bool CommitBatch(Desk& desk, std::vector<Job>& batch);
@@ -51,7 +52,7 @@ class WriteThrough {
   void CommitAside(Desk& desk, Job& job);
 
   // Sets the replies, or returns why nothing was committed.
-  static std::optional<Error> Commit(Desk& desk, std::span<Job> jobs, bool patient);
+  std::optional<Error> Commit(Desk& desk, std::span<Job> jobs, bool patient);
 
   Source& source_;
   WriteBehind& behind_;

@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kStatementBytes = size_t{256} << 10;
 // The server walks a CASE from its start for each row.
-constexpr size_t kRowsPerCase = 64;
+constexpr size_t kRowsPerCase = 32;
 constexpr size_t kRowsPerDelete = 500;
 
 // Of the server's own modes, only those that decide which dates are valid are kept. The timeout
@@ -155,6 +155,8 @@ class MysqlWriter final : public Writer {
       terms.clear();
     }
   }
+
+  bool RefusesDuplicates(const TableSchema& /*table*/) const override { return true; }
 
   std::vector<Error> CheckWritable(const TableSchema& table, const ColumnIds& columns,
                                    bool deletes) override {

@@ -158,6 +158,10 @@ class PostgresWriter final : public Writer {
     Run(fmt::format("DELETE FROM {} t USING {} WHERE {}", NameOf(table), values.From(), match));
   }
 
+  bool RefusesDuplicates(const TableSchema& table) const override {
+    return !DetailOf(table).keys_collide;
+  }
+
   std::vector<Error> CheckWritable(const TableSchema& table, const ColumnIds& columns,
                                    bool deletes) override {
     const std::string& name = NameOf(table);

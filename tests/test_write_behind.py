@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+import harness
 from gateway_support import Gateway, Wire, encode, paused
 from harness import assert_mirrored, eventually
 
@@ -316,19 +317,23 @@ def test_a_redis_that_is_full_queues_nothing(start, database, redis):
 
 
 @one_engine
-@pytest.mark.parametrize("flush", [["FLUSHALL"], ["FLUSHDB ASYNC"], ["MULTI", "FLUSHALL", "EXEC"]])
-def test_a_flush_drains_the_queue_first(start, database, redis, flush):
+@pytest.mark.redis_versions(*harness.ALL_REDIS)
+def test_a_flush_drains_the_queue_and_never_erases_it(start, database, redis):
     gateway = start(BEHIND)
     wire, other = gateway.wire(), gateway.wire()
-    with held_back(database, wire):
-        wire.pipeline("HINCRBY dev:1 age 1", "SET plain 1")
-        wire.send(*flush)
-        assert other.call("FRESHET.FLUSH 100").startswith(b"-TRYAGAIN")
-        assert redis.client.exists(QUEUE, "plain") == 2
-    assert [wire.read() for _ in flush][-1].endswith(OK)
-    assert people(database)[0] == (1, "Ada", 37)
-    assert not redis.client.exists("plain")
-    assert wire.call("HINCRBY dev:1 age 1") == b":38\r\n"
+    for age, flush in enumerate(["FLUSHALL", "FLUSHDB ASYNC"], 37):
+        with held_back(database, wire):
+            assert wire.pipeline("HINCRBY dev:1 age 1", "SET plain 1")[0] == b":%d\r\n" % age
+            wire.send(flush)
+            assert other.call("FRESHET.FLUSH 100").startswith(b"-TRYAGAIN")
+            assert redis.client.exists("plain")
+            newest = redis.client.xinfo_stream(QUEUE)["last-generated-id"]
+        assert wire.read() == OK
+        assert people(database)[0] == (1, "Ada", age)
+        assert not redis.client.exists("plain")
+        assert redis.client.xinfo_stream(QUEUE)["last-generated-id"] == newest
+    assert wire.call("FLUSHALL NOW") == b"-ERR syntax error\r\n"
+    assert wire.pipeline("MULTI", "FLUSHALL", "EXEC")[-1].startswith(b"-EXECABORT")
 
 
 @one_engine

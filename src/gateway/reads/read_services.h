@@ -43,6 +43,9 @@ class ReadServices {
     return config_.near_cache_bytes / loops_ / (both ? 2 : 1);
   }
 
+  // Redis has been flushed through the gateway.
+  void AfterFlush();
+
   // Makes bounded reads see all that was committed before `time`: they go to the database until a
   // barrier shows that Redis has it. For a write that is acknowledged before Mirror::Sync succeeds.
   void RequireAsOf(Clock::time_point time);

@@ -90,13 +90,7 @@ void Upkeep::AfterExpire(const Target& target) {
   });
 }
 
-void Upkeep::AfterFlush() {
-  ReadServices& services = finder_.services();
-  services.evictions().AddAll();
-  for (QueryKey& key : services.query_keys()) key.Renew();
-  // The pipeline finds its checkpoint gone at its next barrier, and rebuilds.
-  services.mirror().Sync(SyncDepth::kLog, [](bool) {});
-}
+void Upkeep::AfterFlush() { finder_.services().AfterFlush(); }
 
 void Upkeep::NoteTracked(const Target& target, uint64_t sequence) {
   if (target.view == nullptr) return;

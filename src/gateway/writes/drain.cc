@@ -5,20 +5,29 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "redis/resp.h"
 
 namespace freshet::gateway {
 namespace {
 
 constexpr uint32_t kDrainTimeoutMs = 30'000;
 
+// Any gateway may queue a write between the drain and the flush, so the queue is carried across.
+constexpr std::string_view kEraseScript = R"(
+local queue = redis.call('DUMP', KEYS[1])
+local reply = redis.pcall(unpack(ARGV))
+if queue and not reply.err then redis.call('RESTORE', KEYS[1], 0, queue) end
+return reply)";
+
 }  // namespace
 
-DrainHandler::DrainHandler(Worker& worker, const Config& config, WriteBehind& behind,
+DrainHandler::DrainHandler(Worker& worker, ReadServices& services, WriteBehind& behind,
                            QueueOverlay& overlay)
     : worker_(worker),
+      services_(services),
       behind_(behind),
       overlay_(overlay),
-      db_(ParseNumber<int>(config.redis.database).value_or(0)) {}
+      db_(ParseNumber<int>(services.config().redis.database).value_or(0)) {}
 
 std::vector<OwnCommand> DrainHandler::Commands() {
   return {{"freshet.flush", -1, [this](Request& request) { Flush(request); }}};
@@ -30,33 +39,46 @@ bool DrainHandler::Concerns(const Command& command) {
 }
 
 bool DrainHandler::Take(Request& request) {
-  const Command* erasure = &request.command();
-  if (!erasure->keys.empty()) return false;
-  for (const StoredCommand& queued : request.block()) {
-    if (Concerns(*queued)) erasure = &*queued;
-  }
-  if (!Concerns(*erasure) || (!behind_.configured() && behind_.backlog().empty())) return false;
+  if (!request.command().keys.empty()) return false;
+  const bool in_block = std::ranges::any_of(
+      request.block(), [this](const StoredCommand& queued) { return Concerns(*queued); });
+  if (!in_block && !Concerns(request.command())) return false;
+  if (!behind_.configured() && behind_.backlog().empty()) return false;
   if (!request.Begin(Lane::kAlone)) return true;
-  if (request.block().empty()) erasure = &request.command();
-  request.Authorize(*erasure, [this, &request](std::string_view denial) {
+  if (in_block) {
+    request.Finish(
+        "-EXECABORT Transaction discarded: a flush inside MULTI would erase the write-behind "
+        "queue; send it by itself\r\n");
+    return true;
+  }
+  request.Authorize(request.command(), [this, &request](std::string_view denial) {
     if (!denial.empty()) {
       request.Finish(denial);
       return;
     }
-    // A write that was queued between the drain and the flush would be erased.
-    behind_.Pause();
     overlay_.Await({.stage = WriteBehind::Stage::kCommitted,
                     .patience = std::chrono::milliseconds(kDrainTimeoutMs)},
                    [this, &request](std::string_view error) {
-                     if (error.empty()) {
-                       request.Continue([this] { behind_.Resume(); });
-                       return;
-                     }
-                     behind_.Resume();
-                     request.Finish(error);
+                     error.empty() ? Erase(request) : request.Finish(error);
                    });
   });
   return true;
+}
+
+void DrainHandler::Erase(Request& request) {
+  const std::vector<std::string_view>& args = request.command().args;
+  std::string command;
+  resp::AppendHead(command, '*', std::ssize(args) + 4);
+  for (const std::string_view word :
+       {std::string_view("EVAL"), kEraseScript, std::string_view("1")}) {
+    resp::AppendBulk(command, word);
+  }
+  resp::AppendBulk(command, QueueKey(services_.config()));
+  for (const std::string_view word : args) resp::AppendBulk(command, word);
+  worker_.Send(command, [this, &request](std::string_view reply) {
+    if (!IsError(reply) || reply == kOutcomeUnknown) services_.AfterFlush();
+    request.Finish(reply);
+  });
 }
 
 void DrainHandler::Flush(Request& request) {

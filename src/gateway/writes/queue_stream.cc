@@ -19,7 +19,7 @@ bool IsSound(const QueueEntry& entry) {
 }  // namespace
 
 QueueStream::QueueStream(const Config& config)
-    : key_(config.OwnPrefix() + "queue"), address_(config.redis.Address()), redis_(config.redis) {}
+    : key_(QueueKey(config)), address_(config.redis.Address()), redis_(config.redis) {}
 
 std::vector<QueueEntryPtr> QueueStream::Read() {
   resp::Cursor reply = redis_.Call({"XRANGE", key_, "(" + cursor_, "+", "COUNT", "64"});

@@ -10,6 +10,8 @@
 
 namespace freshet::gateway {
 
+inline std::string QueueKey(const Config& config) { return config.OwnPrefix() + "queue"; }
+
 // The write-behind queue in Redis: the stream `freshet:<name>:queue`. Each entry is read once, from
 // the oldest on. For one thread; calls throw as redis::Connection does.
 class QueueStream {

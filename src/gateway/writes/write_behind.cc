@@ -75,17 +75,6 @@ void WriteBehind::NoteWrittenThrough() {
   written_through_at_ = Clock::now();
 }
 
-void WriteBehind::Pause() {
-  const std::scoped_lock lock(inbox_->mutex);
-  ++inbox_->pauses;
-}
-
-void WriteBehind::Resume() {
-  const std::scoped_lock lock(inbox_->mutex);
-  --inbox_->pauses;
-  inbox_->wake.notify_one();
-}
-
 bool WriteBehind::Concerns(const TableSchema& table) const {
   if (!configured_) return !started_ || !backlog_.empty();
   return std::ranges::any_of(services_.config().keys, [&](const KeyEntry& entry) {
@@ -101,11 +90,12 @@ void WriteBehind::Work(const std::stop_token& stop) {
   std::vector<Wait> waits;
   while (!stop.stop_requested()) {
     std::unique_lock lock(inbox.mutex);
-    const auto has_jobs = [&] { return !inbox.jobs.empty() && inbox.pauses == 0; };
+
     const auto due = backlog_.empty() ? poll_due_ : std::min(poll_due_, Clock::now() + kWaiterPoll);
-    inbox.wake.wait_until(lock, stop, due,
-                          [&] { return has_jobs() || !inbox.waits.empty() || inbox.stirred; });
-    if (has_jobs()) jobs.swap(inbox.jobs);
+    inbox.wake.wait_until(lock, stop, due, [&] {
+      return !inbox.jobs.empty() || !inbox.waits.empty() || inbox.stirred;
+    });
+    jobs.swap(inbox.jobs);
     waits.swap(inbox.waits);
     inbox.stirred = false;
 

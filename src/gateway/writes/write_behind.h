@@ -41,10 +41,6 @@ class WriteBehind {
   // The same, blocking, and without `done`.
   std::optional<Error> AwaitHere(Wait wait);
 
-  // Jobs wait from each Pause() until its Resume().
-  void Pause();
-  void Resume();
-
   // Whether any gateway may have queued writes to the table.
   bool Concerns(const TableSchema& table) const;
   // Whether the backlog has every write that was acknowledged more than max_staleness before `now`.
@@ -67,7 +63,7 @@ class WriteBehind {
     std::condition_variable_any wake;
     std::vector<Job> jobs;
     std::vector<Wait> waits;
-    int pauses = 0;
+
     bool stirred = false;
 
     void Stir();

@@ -26,7 +26,8 @@ WriteServices::WriteServices(Source& source, ReadServices& reads)
   const Config& config = reads.config();
   RequireSafeQueue(config);
   const auto writes = [](const KeyEntry& entry) { return entry.write != WriteMode::kNone; };
-  if (config.gateway && std::ranges::any_of(config.keys, writes)) through_.emplace(source, behind_);
+  if (config.gateway && std::ranges::any_of(config.keys, writes))
+    through_.emplace(source, reads.mirror(), behind_);
 }
 
 Overlay& WriteServices::AddHandlers(Worker& worker,
@@ -35,7 +36,7 @@ Overlay& WriteServices::AddHandlers(Worker& worker,
       *overlays_.emplace_back(std::make_unique<QueueOverlay>(worker, reads_.mirror(), behind_));
   if (through_)
     handlers.push_back(std::make_unique<WriteHandler>(worker, reads_, *through_, behind_));
-  handlers.push_back(std::make_unique<DrainHandler>(worker, reads_.config(), behind_, overlay));
+  handlers.push_back(std::make_unique<DrainHandler>(worker, reads_, behind_, overlay));
   return overlay;
 }
 

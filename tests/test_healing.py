@@ -5,6 +5,7 @@ import urllib.request
 
 import pytest
 
+from gateway_support import Gateway, paused
 from harness import assert_mirrored, eventually, free_port, mirror_diff
 from workload import create_items, pipeline, rebuilds
 
@@ -172,3 +173,19 @@ def test_a_table_that_lost_its_key_while_stopped_is_unpublished(database, mirror
     database.run("ALTER TABLE t DROP CONSTRAINT t_pkey")
     assert "PRIMARY KEY" in mirrored.run("run", expect=2).stderr
     assert database.execute("UPDATE t SET n = 1") == 100
+
+
+@two_databases
+@pytest.mark.parametrize("eviction", ["DEL t:1", "PEXPIRE t:1 1"])
+@pytest.mark.private_server
+def test_an_evicted_row_comes_back_though_freshet_dies(database, redis, freshet, cleanup, eviction):
+    create_items(database, 3)
+    wire = Gateway(freshet, cleanup, keys=[{"table": "t"}]).wire()
+    with paused(database.server):  # So that the row cannot be loaded before the kill.
+        assert wire.call(eviction) == b":1\r\n"
+        freshet.kill()
+    eventually(lambda: not redis.client.exists("t:1"), "the eviction")
+    freshet.start()
+    freshet.wait()
+    assert_mirrored(database, redis, "t")
+    eventually(lambda: not redis.client.exists("freshet:test:evicted"), "the note to go")

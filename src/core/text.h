@@ -36,7 +36,8 @@ std::string Printable(std::string_view bytes);
 uint64_t Hash(std::string_view bytes);
 std::string HashHex(std::string_view bytes);
 
-// Sixteen random hexadecimal digits.
+// Random hexadecimal digits.
+inline constexpr size_t kRandomTokenBytes = 16;
 std::string RandomToken();
 
 // The file's bytes without a UTF-8 byte order mark. Throws kConfig.

@@ -7,12 +7,12 @@
 namespace freshet {
 
 Barriers::Barriers(Exchange& exchange, std::shared_ptr<const Plan> plan, const Stage& stage,
-                   const Ledger& ledger, const StaleRows& stale, const Builder& builder)
+                   const Ledger& ledger, const StaleRows& stale, std::function<bool()> owes_more)
     : exchange_(exchange),
       stage_(stage),
       ledger_(ledger),
       stale_(stale),
-      builder_(builder),
+      owes_more_(std::move(owes_more)),
       freshness_{.plan = std::move(plan), .stamp = stage.StampOf(stage.next())} {
   Publish();
 }
@@ -81,7 +81,7 @@ void Barriers::Advance(const Position& position) {
 }
 
 void Barriers::AdvanceRebuildWaits() {
-  if (builder_.retiring()) return;
+  if (owes_more_()) return;
   for (RebuildWait& wait : rebuild_waits_) {
     if (!wait.sequence && ledger_.Finished(wait.order)) wait.sequence = stage_.next();
   }

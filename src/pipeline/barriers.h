@@ -3,11 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "pipeline/builder.h"
 #include "pipeline/exchange.h"
 #include "pipeline/ledger.h"
 #include "pipeline/stage.h"
@@ -19,8 +19,9 @@ namespace freshet {
 // Freshness and answers whoever asked. Those still waiting at destruction are told no.
 class Barriers {
  public:
+  // `owes_more` says whether there is rebuilding under way that the ledger does not list.
   Barriers(Exchange& exchange, std::shared_ptr<const Plan> plan, const Stage& stage,
-           const Ledger& ledger, const StaleRows& stale, const Builder& builder);
+           const Ledger& ledger, const StaleRows& stale, std::function<bool()> owes_more);
   ~Barriers();
   Barriers(const Barriers&) = delete;
   Barriers& operator=(const Barriers&) = delete;
@@ -63,7 +64,7 @@ class Barriers {
   const Stage& stage_;
   const Ledger& ledger_;
   const StaleRows& stale_;
-  const Builder& builder_;
+  std::function<bool()> owes_more_;
   std::vector<SyncRequest> asked_;
   std::deque<Round> rounds_;
   std::deque<RebuildWait> rebuild_waits_;

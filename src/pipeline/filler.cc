@@ -1,5 +1,6 @@
 #include "pipeline/filler.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace freshet {
@@ -7,6 +8,7 @@ namespace {
 
 // A key whose version moves during so many reads in a row is being written by the stream.
 constexpr int kMostReloadTries = 16;
+constexpr size_t kMostNotes = 100'000;
 constexpr size_t kMostQueuedFillBytes = size_t{32} << 20;
 
 }  // namespace
@@ -19,6 +21,23 @@ void Filler::Offer(Fill fill) {
 
 void Filler::Reload(std::string key) {
   if (context_.plan.Find(key) != nullptr) reloads_.push_back(std::move(key));
+}
+
+void Filler::LookAtEvictionNotes() {
+  if (notes_pending_) return;
+  const bool first = !std::exchange(looked_, true);
+  std::set<std::string> seen;
+  for (std::string& note : context_.sink.EvictionNotes(kMostNotes)) {
+    if (!reloaded_notes_.contains(note) && !seen_notes_.contains(note))
+      seen.insert(std::move(note));
+  }
+  for (const std::string& note : reloaded_notes_) context_.stage.Write().RemoveEvictionNote(note);
+  reloaded_notes_ = std::exchange(seen_notes_, std::move(seen));
+  for (const std::string& note : first ? seen_notes_ : reloaded_notes_) {
+    Reload(note.substr(std::min(kRandomTokenBytes, note.size())));
+  }
+  notes_pending_ = !reloads_.empty();
+  recovering_ = first && notes_pending_;
 }
 
 std::vector<std::string> Filler::Unfinished() const {
@@ -88,7 +107,10 @@ bool Filler::Finish(const Position* position) {
     }
   }
   barrier_.reset();
-  if (reloads_.empty()) retries_.clear();
+  if (reloads_.empty()) {
+    retries_.clear();
+    notes_pending_ = recovering_ = false;
+  }
   return true;
 }
 

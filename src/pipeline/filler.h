@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,12 @@ class Filler final : public Job {
 
   void Offer(Fill fill);
   void Reload(std::string key);
+
+  // Reloads the keys of eviction notes, and removes the notes. Called every second or two: by a
+  // note's second look its eviction has happened, and by its third the reload is stored.
+  void LookAtEvictionNotes();
+  // Whether the notes that an earlier session left are still being seen to.
+  bool recovering() const { return recovering_; }
 
   // The keys that have been asked for and not yet stored.
   std::vector<std::string> Unfinished() const;
@@ -41,6 +48,11 @@ class Filler final : public Job {
   size_t queued_bytes_ = 0;
   std::vector<Pending> waiting_;  // For `barrier_`.
   PositionPtr barrier_;
+  bool looked_ = false;
+  bool recovering_ = false;
+  bool notes_pending_ = false;  // Their keys are still among the reloads.
+  std::set<std::string> seen_notes_;
+  std::set<std::string> reloaded_notes_;
 };
 
 }  // namespace freshet

@@ -48,13 +48,15 @@ Session::Session(const Config& config, Exchange& exchange, Footing footing)
       rereader_(context_, stale_, cascades_),
       filler_(context_, ledger_),
       verifies_(context_, ledger_, stale_, [this] { CheckCatalog(); }),
-      barriers_(exchange, footing_.plan, stage_, ledger_, stale_, builder_),
+      barriers_(exchange, footing_.plan, stage_, ledger_, stale_,
+                [this] { return builder_.retiring() || filler_.recovering(); }),
       workers_{{{&verifies_}, {&rereader_}, {&builder_}, {&filler_}}},
       position_(reader_.position()),
       next_verify_(Clock::now() + config.verify_every) {}
 
 void Session::Run() {
   Settle();
+  CheckSink();
   Report();
   exchange_.Open();
   try {
@@ -236,6 +238,7 @@ void Session::Tick() {
 
 void Session::CheckSink() {
   next_sink_check_ = Clock::now() + kSinkCheckInterval;
+  filler_.LookAtEvictionNotes();
   retained_log_bytes_ = context_.database.RetainedLogBytes();
   const std::vector<Error> problems = context_.sink.Check(plan_);
   if (problems.empty()) return;

@@ -16,6 +16,10 @@
 
 namespace freshet {
 
+// A gateway notes a key of a complete view in this set before it lets a client evict it, so that
+// the key comes back even if that process dies. A note is a RandomToken() and then the key.
+inline std::string EvictionNotesKey(const Config& config) { return config.OwnPrefix() + "evicted"; }
+
 enum class PutMode : uint8_t {
   kAlways,     // With a fresh ttl, if the entry has one.
   kIfPresent,  // Keeps the key's expiry, and leaves an absent key absent.
@@ -48,6 +52,7 @@ class Sink {
   // Ends the life of a key that an application filled, and voids the loads of it under way.
   virtual void Invalidate(const View& rule, std::string_view key) = 0;
   virtual void VoidAllLeases() = 0;
+  virtual void RemoveEvictionNote(std::string_view note) = 0;
   virtual void SetBypassed(bool bypassed) = 0;
   virtual void SetProgress(ProgressOf kind, const std::string& name, const Progress* progress) = 0;
 
@@ -80,6 +85,9 @@ class Sink {
   // The next keys that start with `prefix`, some perhaps again. `cursor` is empty to start, and
   // empty after the last.
   virtual std::vector<std::string> ScanKeys(const std::string& prefix, std::string& cursor) = 0;
+
+  // Up to `most` of them.
+  virtual std::vector<std::string> EvictionNotes(size_t most) = 0;
 
   // The links with each prefix. Nothing if the set has been lost, or they are over `limit` in all.
   virtual std::optional<std::vector<std::vector<std::string>>> FindLinks(

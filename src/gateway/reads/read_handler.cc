@@ -59,8 +59,12 @@ bool ReadHandler::Take(Request& request) {
       (answer->name == "mget" || std::ranges::all_of(targets_, &Target::mapped))) {
     TakeRead(request, *answer, freshness);
   } else {
-    // A DEL goes to Redis at once, and so keeps its place among the client's other commands.
-    const bool at_once = !dormant && UseOf(command, command.keys[0]) == Use::kDelete;
+    // A DEL that needs no eviction note goes to Redis at once, and so keeps its place among the
+    // client's other commands.
+    const bool at_once = !dormant && UseOf(command, command.keys[0]) == Use::kDelete &&
+                         std::ranges::none_of(targets_, [](const Target& target) {
+                           return target.view != nullptr && target.view->complete();
+                         });
     Stage(request, at_once ? Lane::kPassing : Lane::kAlone);
   }
   return true;

@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "redis/resp.h"
+#include "sinks/sink.h"
 
 namespace freshet::gateway {
 namespace {
@@ -236,6 +237,23 @@ void Staging::AwaitStored() {
 }
 
 void Staging::Run() {
+  Gather(&Staging::Send);
+  for (const Item& item : items_) {
+    const View* view = item.target.view;
+    if (item.use == Use::kRead || view == nullptr || !view->complete()) continue;
+    if (!finder_.worker().redis_reachable()) break;
+    Expect();
+    std::string command;
+    resp::AppendCommand(command, {"SADD", EvictionNotesKey(finder_.services().config()),
+                                  RandomToken().append(item.target.key)});
+    // A Redis that is too full for the note must still let the client free memory.
+    finder_.worker().Send(command,
+                          [self = shared_from_this()](std::string_view) { self->Arrive(); });
+  }
+  Arrive();
+}
+
+void Staging::Send() {
   for (const Item& item : items_) {
     if (item.use == Use::kDelete) upkeep_.BeforeDelete(item.target);
     if (item.use == Use::kRead) upkeep_.NoteRead(item.target);

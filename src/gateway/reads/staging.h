@@ -50,6 +50,7 @@ class Staging : public std::enable_shared_from_this<Staging> {
   void LoadMissing();
   void AwaitStored();
   void Run();
+  void Send();
   void CheckPresence(bool as_client);
   void Conclude();
   void Restore();

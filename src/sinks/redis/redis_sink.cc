@@ -84,6 +84,10 @@ class RedisSink final : public Sink {
     writer_.Extend({"HSET", checkpoint_key_}, {"leases", invalidation_.NewGeneration()});
   }
 
+  void RemoveEvictionNote(std::string_view note) override {
+    writer_.Extend({"SREM", EvictionNotesKey(config_)}, {note});
+  }
+
   void SetBypassed(bool bypassed) override {
     writer_.Extend({"HSET", checkpoint_key_}, {"bypass", bypassed ? "on" : "off"});
   }
@@ -132,6 +136,14 @@ class RedisSink final : public Sink {
 
   std::vector<Drift> Compare(const View& view, std::span<const Row> rows) override {
     return CompareRows(Reader(), view, rows);
+  }
+
+  std::vector<std::string> EvictionNotes(size_t most) override {
+    Reader().Send({"SRANDMEMBER", EvictionNotesKey(config_), std::to_string(most)});
+    resp::Cursor reply(reader_.Receive());
+    std::vector<std::string> notes(reply.Next().children());
+    for (std::string& note : notes) note = reply.Next().text;
+    return notes;
   }
 
   std::vector<std::string> ScanKeys(const std::string& prefix, std::string& cursor) override {

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from gateway_support import calls, paused
 from harness import assert_mirrored, eventually
 from workload import churn, create_items, numbers, pipeline, writing
 
@@ -95,7 +96,7 @@ def test_a_kill_inside_a_huge_transaction_repeats_nothing(database, redis, fresh
     redis.client.config_resetstat()
     freshet.start()
     freshet.wait()
-    assert redis.client.info("commandstats")["cmdstat_restore"]["calls"] == rows - landed
+    assert calls(redis, "restore") == rows - landed
     assert redis.client.dbsize() == rows + 2
 
 
@@ -180,5 +181,21 @@ def test_a_leader_that_wakes_up_deposed_writes_nothing(database, redis, freshet,
     redis.client.config_resetstat()
     freshet.process.resume()
     eventually(lambda: "standing by" in freshet.log, "the first to step down")
-    assert redis.client.info("commandstats").get("cmdstat_restore", {"calls": 0})["calls"] == 0
+    assert calls(redis, "restore") == 0
     assert_mirrored(database, redis, "t")
+
+
+@pytest.mark.engines("mariadb")
+def test_a_slow_starter_does_not_take_the_leaders_keys_for_a_strangers(
+    database, redis, freshet, new_freshet
+):
+    create_items(database, 5)
+    slow = new_freshet(source=database.url, redis=redis.url)
+    with paused(database.server):  # It finds no checkpoint, and then waits for the database.
+        slow.start(keys=[{"table": "t"}])
+        eventually(lambda: calls(redis, "hgetall"), "its first look")
+        slow.process.pause()
+    freshet.start(keys=[{"table": "t"}])
+    freshet.wait()
+    slow.process.resume()
+    eventually(lambda: "standing by" in slow.log, "it to stand by")

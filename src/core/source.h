@@ -65,7 +65,7 @@ class Database {
   virtual Catalog ReadCatalog() = 0;
 
   // Whether ReadCatalog() may differ from its last result in a way that the log will not announce.
-  // Cheap enough to ask a few times a second.
+  // Asked just after EndOfLog(), and answers as of that; mostly without a query of its own.
   virtual bool CatalogChanged() = 0;
 
   // Makes the log carry `tables`: when it returns, each change to them is either visible or will

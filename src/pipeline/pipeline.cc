@@ -159,6 +159,10 @@ void Pipeline::Prepare(Footing& footing) {
     database.Publish(first->tables);
   footing.survey = TakeSurvey(config_, *first, database, sink, stored, owned_, !started_);
   if (!footing.survey.problems.empty()) {
+    // Keys that seem to be a stranger's may be those of a process that has claimed the sink since.
+    if (sink.Load().value_or(Checkpoint()).stamp != stored.stamp) {
+      throw Error(ErrorKind::kFenced, "another process has started meanwhile", "none is needed");
+    }
     if (started_) exchange_.Close(first);
     throw Combine(footing.survey.problems);
   }

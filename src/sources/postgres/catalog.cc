@@ -271,11 +271,10 @@ Catalog CatalogReader::Read() {
   return DescribeTables(loader.Finish(), results.back()[0].Text(), version);
 }
 
-bool CatalogReader::Changed() {
-  std::string snapshot = connection_.Prepared("SELECT pg_current_snapshot()")[0].Text();
+bool CatalogReader::Changed(const std::string& snapshot) {
   if (snapshot == snapshot_) return false;
   if (connection_.Prepared(DigestSql(connection_.version()))[0].View() != digest_) return true;
-  snapshot_ = std::move(snapshot);
+  snapshot_ = snapshot;
   return false;
 }
 

@@ -20,8 +20,8 @@ class CatalogReader {
 
   Catalog Read();
 
-  // Whether any DDL has been committed since the last Read().
-  bool Changed();
+  // Whether any DDL has been committed since the last Read(), up to `snapshot` at least.
+  bool Changed(const std::string& snapshot);
 
  private:
   Connection& connection_;

@@ -48,6 +48,8 @@ class Barrier {
   explicit Barrier(Connection& connection) : connection_(connection) {}
 
   Lsn Take();
+  // What was visible at the last Take().
+  const std::string& snapshot() const { return snapshot_; }
 
  private:
   Connection& connection_;

@@ -37,7 +37,7 @@ class PostgresDatabase final : public Database {
   }
 
   Catalog ReadCatalog() override { return catalog_.Read(); }
-  bool CatalogChanged() override { return catalog_.Changed(); }
+  bool CatalogChanged() override { return catalog_.Changed(barrier_.snapshot()); }
 
   void Publish(const TableList& tables) override {
     const std::scoped_lock lock(shared_->mutex);

@@ -1,7 +1,7 @@
 """A throwaway Freshet without the visibility gate, to show that the checks notice.
 
-The real program has no such switch. This compiles one altered file, with the build's own commands,
-and links it ahead of the library that holds the original.
+The real program has no such switch. This compiles the pipeline with one file altered, by the
+build's own commands, and links it ahead of the library that holds the original.
 """
 
 import shlex
@@ -19,11 +19,13 @@ def build_gateless(folder: Path) -> Path:
     original = _SOURCE.read_text()
     assert _GATE in original, f"{_SOURCE} no longer has the line {_GATE!r}"
     source, compiled, program = folder / "session.cc", folder / "session.o", folder / "freshet"
-    source.write_text(original.replace(_GATE, ""))
+    others = sorted({*_SOURCE.parent.glob("*.cc")} - {_SOURCE, *_SOURCE.parent.glob("*_test.cc")})
+    includes = "".join(f'#include "{other}"\n' for other in others)
+    source.write_text(includes + original.replace(_GATE, ""))
 
     listing = ["ninja", "-t", "commands", BINARY.name]
     commands = subprocess.check_output(listing, cwd=BINARY.parent, text=True).splitlines()
-    compile_ = shlex.split(next(line for line in commands if line.endswith(f" -c {_SOURCE}")))
+    compile_ = shlex.split(next(line for line in commands if "/freshet_pipeline.dir/" in line))
     link = shlex.split(commands[-1].removeprefix(": && ").removesuffix(" && :"))
     output = link.index("-o")
     for command in (

@@ -20,7 +20,7 @@ declare -A CONDA_SERVERS=(
 
 install_compiler() {
   apt_install g++ cmake ninja-build pkgconf ccache mold \
-    libabsl-dev libasio-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev \
+    libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev \
     libisal-dev libmariadb-dev libpq-dev libsimdjson-dev libspdlog-dev libssl-dev libxxhash-dev \
     libyaml-cpp-dev libzstd-dev zlib1g-dev
 }

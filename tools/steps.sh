@@ -111,8 +111,10 @@ cxx_files() {
   find src tests bench examples -name '*.cc' -o -name '*.h'
 }
 
+# Each folder is compiled as one file, which reads the libraries' headers once.
 cmake_configure() {
-  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}" >/dev/null
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD=ON \
+    -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 "${@:2}" >/dev/null
 }
 
 build_release() {
@@ -121,8 +123,7 @@ build_release() {
 }
 
 configure_sanitized() {
-  cmake_configure "$1" -DCMAKE_CXX_COMPILER=clang++-19 -DFRESHET_SANITIZE="$2" \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 "${@:3}"
+  cmake_configure "$1" -DCMAKE_CXX_COMPILER=clang++-19 -DFRESHET_SANITIZE="$2" "${@:3}"
 }
 
 # One build serves ASan, UBSan, the fuzzers and clang-tidy.

@@ -1,5 +1,7 @@
 """A database, a Redis and two Freshet processes of one name, each behind proxies of its own."""
 
+import re
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from harness.process import HOST, Process
 
 # Short, so that a brief fault is enough to pass it.
 MAX_STALENESS_MS = 400
+_EVICTED_RETURN_S = 10
+_ONLY_MISSING = re.compile(r"(\d+ missing:(\n  .*)+\n?)+")
 
 # Each table, and how the gateway writes it.
 _TABLES = {"through": "through", "behind": "behind", "churn": None}
@@ -74,6 +78,13 @@ class Deployment:
     def drift(self) -> str:
         """How Redis differs from the database. An on_demand key may be absent, but not wrong."""
         self.nodes[0].wait()
+        # `wait` does not cover a key that was evicted through a standby which then died.
+        deadline = time.monotonic() + _EVICTED_RETURN_S
+        while _ONLY_MISSING.fullmatch(diff := self._diff()) and time.monotonic() < deadline:
+            time.sleep(0.5)
+        return diff
+
+    def _diff(self) -> str:
         found = []
         for table in _TABLES:
             cached: Any = self.redis.client.keys(f"{table}:on_demand:*")

@@ -26,8 +26,7 @@ WriteServices::WriteServices(Source& source, ReadServices& reads)
   const Config& config = reads.config();
   RequireSafeQueue(config);
   const auto writes = [](const KeyEntry& entry) { return entry.write != WriteMode::kNone; };
-  if (config.gateway && std::ranges::any_of(config.keys, writes))
-    through_.emplace(source, reads.mirror(), behind_);
+  if (config.gateway && std::ranges::any_of(config.keys, writes)) through_.emplace(source, behind_);
 }
 
 Overlay& WriteServices::AddHandlers(Worker& worker,

@@ -1,7 +1,6 @@
 #include "gateway/writes/write_through.h"
 
 #include <algorithm>
-#include <future>
 #include <iterator>
 
 namespace freshet::gateway {
@@ -19,8 +18,7 @@ Error NothingWritten(const Error& error) {
 
 }  // namespace
 
-WriteThrough::WriteThrough(Source& source, Mirror& mirror, WriteBehind& behind)
-    : source_(source), mirror_(mirror), behind_(behind) {
+WriteThrough::WriteThrough(Source& source, WriteBehind& behind) : source_(source), behind_(behind) {
   threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
   for (size_t i = 0; i < kSideThreads; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) { WorkAside(stop); });
@@ -47,7 +45,6 @@ void WriteThrough::Work(const std::stop_token& stop) {
     if (batch.empty()) continue;
     if (CommitBatch(desk, batch)) {
       window = std::min(window * 2, kBatchJobs);
-      Settle(batch);
       ReturnJobs(batch);
     } else {
       window = batch.size() / 2;
@@ -128,23 +125,6 @@ bool WriteThrough::CommitBatch(Desk& desk, std::vector<Job>& batch) {
   if (batch.size() > 1 && error->kind() != ErrorKind::kUnavailable) return false;
   for (Job& job : batch) job.Fail(NothingWritten(*error));
   return true;
-}
-
-// Gives the pipeline a moment to bring the batch to Redis before the next one begins. A barrier is
-// cheapest while the log is quiet: beside an open transaction, PostgreSQL's takes a commit of its
-// own. Where a moment is not enough, the jobs' loops do the waiting.
-void WriteThrough::Settle(std::vector<Job>& batch) {
-  constexpr std::chrono::milliseconds kMoment{3};
-  constexpr std::chrono::milliseconds kRest{100};
-  if (std::ranges::none_of(batch, &Job::committed) || Clock::now() < settle_from_) return;
-  const auto outcome = std::make_shared<std::promise<bool>>();
-  std::future<bool> passed = outcome->get_future();
-  mirror_.Sync(SyncDepth::kLog, [outcome](bool done) { outcome->set_value(done); });
-  if (passed.wait_for(kMoment) == std::future_status::ready && passed.get()) {
-    for (Job& job : batch) job.committed = false;
-  } else {
-    settle_from_ = Clock::now() + kRest;
-  }
 }
 
 void WriteThrough::SetAside(std::vector<Job>& batch,

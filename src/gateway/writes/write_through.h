@@ -27,7 +27,7 @@ class WriteThrough {
   // How long a job may wait for locks, and for write-behind writes to its rows.
   static constexpr std::chrono::seconds kPatience{10};
 
-  WriteThrough(Source& source, Mirror& mirror, WriteBehind& behind);
+  WriteThrough(Source& source, WriteBehind& behind);
 
   // For any thread. Empties `jobs`; each goes back to its origin with its reply.
   void Submit(std::vector<Job>& jobs);
@@ -47,7 +47,6 @@ class WriteThrough {
   bool FollowsQueue(const Job& job) const;
   // Returns whether the batch was dealt with as a whole.
   bool CommitBatch(Desk& desk, std::vector<Job>& batch);
-  void Settle(std::vector<Job>& batch);
   void SetAside(std::vector<Job>& batch, const std::function<bool(const Job&)>& chosen);
   void WorkAside(const std::stop_token& stop);
   void CommitAside(Desk& desk, Job& job);
@@ -56,11 +55,9 @@ class WriteThrough {
   std::optional<Error> Commit(Desk& desk, std::span<Job> jobs, bool patient);
 
   Source& source_;
-  Mirror& mirror_;
   WriteBehind& behind_;
 
   // The main thread's.
-  Clock::time_point settle_from_;
   std::deque<Job> pending_;
   absl::flat_hash_map<uint64_t, std::vector<Job>> parked_;  // By session.
 

@@ -38,9 +38,10 @@ def show_a_change(shop: Database, redis: RedisServer) -> None:
     print(f"  (seen {milliseconds:.1f} ms after the UPDATE was sent)")
 
 
-def suggest(shop: Database, redis: RedisServer, freshet: Freshet) -> None:
+def suggest(shop: Database, redis: RedisServer, freshet: Freshet, gateway_port: int) -> None:
     sql = f"mariadb -h {shop.server.host} -P {shop.server.port} -u root {shop.name} -e"
     cli = f"redis-cli -p {redis.port}"
+    gateway = f"redis-cli -p {gateway_port}"
     program, config = shlex.quote(str(BINARY)), f"-c {shlex.quote(str(freshet.config_file))}"
     print(f"""
 The shop is taking {_ORDERS_PER_SECOND} orders a second. In another terminal, try:
@@ -52,6 +53,12 @@ The shop is taking {_ORDERS_PER_SECOND} orders a second. In another terminal, tr
   {sql} "UPDATE customers SET name = 'Renamed' WHERE id = 7"
   {sql} "ALTER TABLE customers ADD tier CHAR(6) DEFAULT 'silver'"
   {cli} HGETALL customer:7
+
+  # Through the gateway: load a row on a miss, write one, and read a cached query
+  {gateway} HGETALL email:customer9@example.com
+  {gateway} HSET product:2 price 15.00
+  {sql} "SELECT * FROM products WHERE id = 2"
+  {gateway} GET best_sellers
 
   # Lose everything, and see it come back
   {cli} FLUSHALL
@@ -76,10 +83,13 @@ def run() -> None:
         shop.execute((_HERE / "shop.sql").read_text())
         serve_a_customer(shop)
         config = Template((_HERE / "freshet.yaml").read_text())
-        freshet.start(config.substitute(SHOP_DATABASE=shop.url, SHOP_REDIS=redis.url))
+        port = harness.free_port()
+        freshet.start(
+            config.substitute(SHOP_DATABASE=shop.url, SHOP_REDIS=redis.url, SHOP_GATEWAY_PORT=port)
+        )
         freshet.wait()
         show_a_change(shop, redis)
-        suggest(shop, redis, freshet)
+        suggest(shop, redis, freshet, port)
         while freshet.running:
             # Whatever the visitor does to the tables, the demo goes on.
             with contextlib.suppress(*harness.SqlError):

@@ -1,7 +1,7 @@
 name: shop
 source: ${SHOP_DATABASE}
 redis: ${SHOP_REDIS}
-gateway: off
+gateway: 127.0.0.1:${SHOP_GATEWAY_PORT}
 http: off
 
 tables:
@@ -10,9 +10,17 @@ tables:
 keys:
   - key: product:{id}
     table: products
+    write: through
   - key: customer:{id}
     table: customers
   - key: order:{id}
     table: orders
     as: json
   - table: order_items
+  - key: email:{email}
+    table: customers
+    load: on_demand
+    ttl: 10m
+  - key: best_sellers
+    query: SELECT name, sold FROM products ORDER BY sold DESC LIMIT 3
+    refresh: 2s

@@ -26,9 +26,13 @@ def test_demo_shows_a_change_and_its_suggestions_work(tmp_path, cleanup):
     # The first suggestion only watches, for seconds.
     commands = re.findall(r"^  ([^#\n].*)", suggested, re.MULTILINE)[1:]
     assert len(commands) > 5
+    outputs = ""
     for command in commands:
         done = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        outputs += done.stdout
+    for seen in ("Customer 9", "Dry bag\t15.00", '"sold":'):
+        assert seen in outputs
     port = re.search(r"redis-cli -p (\d+)", suggested)[1]
     customer = subprocess.check_output(["redis-cli", "-p", port, "HVALS", "customer:7"], text=True)
     assert sorted(customer.split()) == ["7", "Renamed", "customer7@example.com", "silver"]

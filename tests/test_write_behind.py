@@ -372,3 +372,20 @@ def test_uninstall_drains_the_queue_and_drops_its_tables(start, database, redis,
     schema = "public" if database.is_postgres else database.name
     tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = %s"
     assert database.query(tables, [schema]) == [("person",)]
+
+
+@one_engine
+def test_a_sum_never_starts_from_a_key_that_was_only_evicted(
+    start, start_twin, database, redis, new_proxy
+):
+    start(BEHIND)
+    proxy = new_proxy(database.server.port)
+    wire = start_twin(BEHIND, source=database.url_for(port=proxy.port)).wire()
+    assert wire.call("FRESHET.SYNC") == OK
+    proxy.cut(new_too=True)
+    assert wire.call("HINCRBY dev:7 age 20") == b":20\r\n"
+    # What a gateway leaves if it dies just after a client's DEL.
+    redis.client.sadd("freshet:test:evicted", "0" * 16 + "dev:1")
+    redis.client.delete("dev:1")
+    reply = wire.call("HINCRBY dev:1 age 2")
+    assert reply.startswith(b"-") or reply == b":38\r\n"

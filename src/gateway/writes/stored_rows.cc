@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gateway/writes/text_map.h"
+#include "sinks/sink.h"
 #include "views/json.h"
 
 namespace freshet::gateway {
@@ -69,6 +70,7 @@ const std::vector<StoredRows::Found>& StoredRows::Find(redis::Connection& redis,
     if (needs_[i] == Need::kNothing) continue;
     redis.Send({needs_[i] == Need::kExistence ? "EXISTS" : read, writes[i]->key});
   }
+  if (exact) redis.Send({"EXISTS", EvictionNotesKey(services_.config())});
   if (exact) stamp_ = Stamp::Parse(redis.Expect().Next().text);
 
   std::map<const View*, std::vector<size_t>> doubtful;
@@ -91,7 +93,12 @@ const std::vector<StoredRows::Found>& StoredRows::Find(redis::Connection& redis,
     found_[i].as_of = trusted ? freshness->as_of : Clock::time_point::min();
     if (!trusted || row == nullptr) doubtful[write.view].push_back(i);
   }
-  for (const auto& [view, which] : doubtful) Load(*view, writes, which);
+  // While a client's eviction is being undone, a key that Redis lacks may have a row.
+  const bool evicting = exact && redis.Expect().Next().number > 0;
+  for (const auto& [view, which] : doubtful) {
+    for (const size_t i : which) found_[i].known &= !evicting || found_[i].row != nullptr;
+    Load(*view, writes, which);
+  }
   return found_;
 }
 

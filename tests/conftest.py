@@ -1,6 +1,8 @@
 """Fixtures for the end-to-end tests. The markers that steer them are listed in pyproject.toml."""
 
 import os
+import re
+import subprocess
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from functools import cache
@@ -57,6 +59,15 @@ def _start(stack: ExitStack, name: str, **settings: object) -> Any:
     except harness.ServerUnavailableError as error:
         pytest.skip(str(error))
     return stack.enter_context(server)
+
+
+@pytest.fixture(scope="session")
+def go() -> None:
+    """For a test that builds a Go program."""
+    version = subprocess.getoutput("go version")
+    found = re.search(r" go1\.(\d+)", version)
+    if not found or int(found[1]) < 26:
+        pytest.skip("Go 1.26 is not installed: run `./dev setup` with micromamba on the PATH")
 
 
 @pytest.fixture

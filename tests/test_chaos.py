@@ -11,6 +11,8 @@ from chaos.gateless import build_gateless
 from chaos.run import Plan, run
 from chaos.workload import PROJECT
 
+pytestmark = pytest.mark.usefixtures("go")
+
 
 def problems(plan, logs):
     print(f"logs are in {logs}")

@@ -47,7 +47,11 @@ def java_program():
 @pytest.mark.redis_versions("redis-8")  # Jedis keeps no local copies with a Redis before 7.4.
 @pytest.mark.parametrize("protocol", [2, 3])
 @pytest.mark.parametrize("library", ["go-redis", "jedis", "lettuce", "redisson"])
-def test_a_library_works_through_the_gateway(database, redis, freshet, cleanup, library, protocol):
+def test_a_library_works_through_the_gateway(
+    database, redis, freshet, cleanup, library, protocol, request
+):
+    if library == "go-redis":
+        request.getfixturevalue("go")
     program = go_program() if library == "go-redis" else [*java_program(), library]
     database.run(
         """CREATE TABLE person (id INT PRIMARY KEY, name TEXT, age INT,

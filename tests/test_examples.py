@@ -52,7 +52,9 @@ def build(language, program):
 
 
 @pytest.mark.parametrize("language", ["python", "go", "cpp"])
-def test_fetch_and_fill(language, database, freshet, port, tmp_path):
+def test_fetch_and_fill(language, database, freshet, port, tmp_path, request):
+    if language == "go":
+        request.getfixturevalue("go")
     program = build(language, tmp_path / "fetch")
     env = {**os.environ, **freshet.env, "GATEWAY_PORT": str(port), "PGSSLMODE": "disable"}
 

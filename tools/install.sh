@@ -52,7 +52,7 @@ install_go() {
   [[ -x $CACHE/go/bin/go ]] && PATH=$CACHE/go/bin:$PATH
   go version 2>/dev/null | grep -qE ' go1\.(2[6-9]|[3-9][0-9])' && return
   if ! command -v micromamba >/dev/null; then
-    echo "Some tests will fail: they need Go 1.26, or micromamba on the PATH to install it"
+    echo "Going without Go 1.26, which needs micromamba on the PATH"
     return
   fi
   echo "Installing Go"

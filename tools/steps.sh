@@ -36,6 +36,16 @@ step_tidy() {
   sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-asan/compile_commands.json | grep "${targets[@]}" |
     xargs -d '\n' -n 1 -P "$JOBS" clang-tidy-19 -p build-asan --quiet \
       --checks=-bugprone-suspicious-include --extra-arg=-fno-caret-diagnostics
+  (($#)) || tidy_programs
+}
+
+# The load generators and the examples, which CMake does not build.
+tidy_programs() {
+  local flags
+  read -ra flags < <(pkg-config --cflags libpq libmariadb)
+  find bench examples -name '*.cc' |
+    xargs -P "$JOBS" -I {} clang-tidy-19 --quiet --header-filter=bench/ {} -- \
+      -std=c++20 -Isrc -fno-caret-diagnostics "${flags[@]}"
 }
 
 step_build() {

@@ -66,7 +66,8 @@ void Repeat(const Words& args) {
       const auto [replies, empty] = clients[event.data.u32].Receive();
       Require(empty == 0, "a key is missing");
       answered += replies;
-      if ((awaited[event.data.u32] -= replies) == 0) ask(event.data.u32);
+      awaited[event.data.u32] -= replies;
+      if (awaited[event.data.u32] == 0) ask(event.data.u32);
     }
   }
   std::printf("%f %ld\n", SecondsSince(start), answered);
@@ -129,6 +130,7 @@ double RunClients(const Words& args, const std::function<bool(Connection&, const
   const int clients = std::stoi(args[1]);
   std::latch connected(clients + 1);
   std::vector<std::jthread> threads;
+  threads.reserve(clients);
   mysql_library_init(0, nullptr, nullptr);
   for (int i = 0; i < clients; ++i) {
     threads.emplace_back([&] {

@@ -66,7 +66,8 @@ class Sql {
         "INSERT INTO orders VALUES " + tuples +
         (postgres_ ? " ON CONFLICT (id) DO UPDATE SET " : " ON DUPLICATE KEY UPDATE ");
     for (const std::string& name : std::span(kColumns).subspan(1)) {
-      sql += name + (postgres_ ? "=excluded." + name : "=VALUES(" + name + ")") + ",";
+      sql.append(name).append(postgres_ ? "=excluded." : "=VALUES(");
+      sql.append(name).append(postgres_ ? "," : "),");
     }
     sql.pop_back();
     return sql;
@@ -146,7 +147,8 @@ double HsetAll(std::vector<Words>& rows, const Words& args) {
     for (const epoll_event& event : std::span(events).first(ready)) {
       const int replies = clients[event.data.u32].Receive().first;
       answered += replies;
-      if ((awaited[event.data.u32] -= replies) == 0) ask(event.data.u32);
+      awaited[event.data.u32] -= replies;
+      if (awaited[event.data.u32] == 0) ask(event.data.u32);
     }
   }
   if (args.size() > 3) clients[0].Call({args[3]});
@@ -160,6 +162,7 @@ double WriteBoth(std::vector<Words>& rows, const Words& args) {
   std::atomic<size_t> next = 0;
   std::latch connected(clients + 1);
   std::vector<std::jthread> threads;
+  threads.reserve(clients);
   for (int i = 0; i < clients; ++i) {
     threads.emplace_back([&] {
       Connection cache(std::stoi(args[0]));
@@ -198,11 +201,7 @@ double UpsertAll(std::vector<Words>& rows, const Words& args) {
   return SecondsSince(start);
 }
 
-}  // namespace
-}  // namespace load
-
-int main(int argc, char** argv) {
-  using namespace load;
+void Run(int argc, char** argv) {
   Require(argc >= 8, "bad arguments; see the top of write_load.cc");
   mysql_library_init(0, nullptr, nullptr);
   std::vector<Words> rows;
@@ -213,3 +212,8 @@ int main(int argc, char** argv) {
   const auto run = mode == "hset" ? HsetAll : mode == "both" ? WriteBoth : UpsertAll;
   std::printf("%f\n", run(rows, Words(argv + 5, argv + argc)));
 }
+
+}  // namespace
+}  // namespace load
+
+int main(int argc, char** argv) { load::Run(argc, argv); }

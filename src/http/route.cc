@@ -1,0 +1,24 @@
+#include "http/route.h"
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+
+namespace freshet::http {
+
+std::string Request::Required(std::string_view name) const {
+  if (std::optional<std::string> value = Param(name)) return *std::move(value);
+  throw HttpError(400, fmt::format("`{}` is missing", name),
+                  fmt::format("add `{}=...` to the query", name));
+}
+
+uint64_t Request::Number(std::string_view name, uint64_t fallback, uint64_t most) const {
+  const std::optional<std::string> text = Param(name);
+  if (!text) return fallback;
+  const std::optional<uint64_t> number = ParseNumber<uint64_t>(*text);
+  if (number && *number <= most) return *number;
+  throw HttpError(400, fmt::format("`{}` is not a number that it can be", name),
+                  fmt::format("give a whole number from 0 to {}", most));
+}
+
+}  // namespace freshet::http

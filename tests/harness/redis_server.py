@@ -4,8 +4,19 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from harness.process import Process
+from harness.certificates import Identity
+from harness.process import Process, free_port
 from harness.server import Server, Settings, find_program
+
+
+def tls_settings(identity: Identity) -> dict[str, object]:
+    """For a server that also listens with TLS, at its `tls_url`. It asks for no certificate."""
+    return {
+        "tls_cert_file": identity.cert,
+        "tls_key_file": identity.key,
+        "tls_ca_cert_file": identity.ca,
+        "tls_auth_clients": "no",
+    }
 
 
 class RedisServer(Server):
@@ -19,6 +30,9 @@ class RedisServer(Server):
         super().__init__(name, settings)
         self.cli = self._program.with_name("redis-cli")
         self.url = f"redis://{self.host}:{self.port}"
+        if "tls_cert_file" in settings:
+            self.tls_port = self.settings["tls_port"] = free_port()
+            self.tls_url = f"rediss://{self.host}:{self.tls_port}"
         self.client = self.connect()
 
     def connect(self, *, protocol: int = 2, decode_responses: bool = False) -> redis.Redis:
@@ -41,9 +55,12 @@ class RedisServer(Server):
     def _initialise(self) -> None:
         self.data.mkdir()
 
+    def _first_arguments(self) -> list[str]:
+        return []
+
     def _spawn(self) -> Process:
         defaults = {"bind": self.host, "port": self.port, "dir": self.data, "save": ""}
-        command = [str(self._program)]
+        command = [str(self._program), *self._first_arguments()]
         for name, value in {**defaults, "enable_debug_command": "local", **self.settings}.items():
             command += [f"--{name.replace('_', '-')}", str(value)]
         return Process(command, self.log_file)

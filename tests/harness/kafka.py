@@ -14,8 +14,16 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
 from harness.process import HOST, REPOSITORY, Process, eventually, free_port, tail
@@ -37,7 +45,7 @@ _DEFAULTS: Settings = {
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "group.initial.rebalance.delay.ms": 0,
-    "group.min.session.timeout.ms": 1000,
+    "group.min.session.timeout.ms": 500,
     "log.cleaner.dedupe.buffer.size": 4 << 20,
     "log.index.size.max.bytes": 1 << 20,
     "num.network.threads": 1,
@@ -134,7 +142,24 @@ class Kafka:
         """One that places keys as Java's does."""
         return Producer(self.settings({"partitioner": "murmur2_random", **(more or {})}))
 
-    def read(self, topic: str, *, committed: bool = True, at_least: int = 0) -> list[Record]:
+    def end_offset(self, topic: str, *, committed: bool = False) -> int:
+        """Of all partitions together. The marker that ends a transaction takes an offset too."""
+        partitions = range(self.topics().get(topic, 0))
+        return sum(self._ends(topic, partitions, committed).values())
+
+    def last(self, topic: str) -> Record | None:
+        """The last committed record of a topic of one partition, unless many aborts follow it."""
+        records = self.read(topic, start=max(self.end_offset(topic) - 10, 0))
+        return records[-1] if records else None
+
+    def read(
+        self,
+        topic: str,
+        *,
+        committed: bool = True,
+        at_least: int = 0,
+        start: int = OFFSET_BEGINNING,
+    ) -> list[Record]:
         """All that the topic holds, by partition and offset, once that is `at_least` records.
 
         A commit reaches the partitions just after it is acknowledged, so this also waits for the
@@ -144,9 +169,9 @@ class Kafka:
             eventually(lambda: topic in self.topics(), f"the topic {topic}", 60)
         partitions = range(self.topics().get(topic, 0))
         records: list[Record] = []
-        with self._consumer(committed=False) as probe, self._consumer(committed) as consumer:
-            ends = {p: _end_offset(probe, TopicPartition(topic, p)) for p in partitions}
-            consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in partitions])
+        ends = self._ends(topic, partitions)
+        with self._consumer(committed) as consumer:
+            consumer.assign([TopicPartition(topic, p, start) for p in partitions])
             deadline = time.monotonic() + 60
             while ends or len(records) < at_least:
                 if time.monotonic() > deadline:
@@ -154,6 +179,17 @@ class Kafka:
                 for message in consumer.consume(10_000, 0.01):
                     _take(message, records, ends)
         return sorted(records, key=lambda record: (record.partition, record.offset))
+
+    def _ends(self, topic: str, partitions: range, committed: bool = False) -> dict[int, int]:
+        def ask() -> dict[int, int] | None:
+            wanted = {TopicPartition(topic, each): OffsetSpec.latest() for each in partitions}
+            level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+            answers = self.admin.list_offsets(wanted, isolation_level=level)
+            with contextlib.suppress(KafkaException):  # A new partition has no leader at first.
+                return {each.partition: answer.result().offset for each, answer in answers.items()}
+            return None
+
+        return eventually(ask, f"the end of {topic}") if partitions else {}
 
     @contextlib.contextmanager
     def _consumer(self, committed: bool) -> Iterator[Consumer]:
@@ -167,15 +203,6 @@ class Kafka:
         }
         with contextlib.closing(Consumer(self.settings(options))) as consumer:
             yield consumer
-
-
-def _end_offset(consumer: Consumer, partition: TopicPartition) -> int:
-    def ask() -> tuple[int, int] | None:
-        with contextlib.suppress(Exception):  # A new partition has no leader at first.
-            return consumer.get_watermark_offsets(partition, timeout=20)
-        return None
-
-    return eventually(ask, f"the end of {partition.topic}")[1]
 
 
 def _take(message: Any, records: list[Record], ends: dict[int, int]) -> None:

@@ -11,13 +11,21 @@ include(cmake/library.cmake)
 
 # Lowest layer first. A folder may include only the folders that it links here.
 freshet_library(core LINKS fmt::fmt spdlog::spdlog PkgConfig::xxhash PkgConfig::curl)
-freshet_library(redis LINKS freshet_core)
+freshet_library(redis LINKS freshet_core OpenSSL::SSL)
 freshet_library(config LINKS freshet_core yaml-cpp)
 freshet_library(views LINKS freshet_config simdjson::simdjson OpenSSL::Crypto)
-freshet_library(sources/mysql LINKS freshet_core PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB)
+freshet_library(sources/mysql LINKS freshet_core PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB
+                                    OpenSSL::SSL)
 freshet_library(sources/postgres LINKS freshet_core PkgConfig::pq)
+freshet_library(debezium LINKS freshet_views)
+freshet_library(kafka LINKS freshet_config PkgConfig::rdkafka)
 freshet_library(sinks LINKS freshet_views)
-freshet_library(sinks/redis LINKS freshet_sinks freshet_redis PkgConfig::isal)
+freshet_library(sinks/redis LINKS freshet_sinks freshet_debezium freshet_redis PkgConfig::isal
+                                  absl::flat_hash_map)
+freshet_library(sinks/kafka LINKS freshet_sinks freshet_debezium freshet_kafka)
+freshet_library(sinks/search LINKS freshet_sinks absl::flat_hash_map)
+freshet_library(sinks/history LINKS freshet_sinks SQLite::SQLite3 absl::flat_hash_map)
+freshet_library(sinks/kurrentdb LINKS freshet_sinks freshet_debezium absl::flat_hash_map)
 freshet_library(pipeline LINKS freshet_sinks absl::flat_hash_map absl::flat_hash_set)
 freshet_library(gateway/proxy LINKS freshet_config freshet_redis absl::flat_hash_map
                                     absl::node_hash_map OpenSSL::Crypto Threads::Threads)
@@ -25,10 +33,17 @@ freshet_library(gateway/reads LINKS freshet_gateway_proxy freshet_pipeline)
 freshet_library(gateway/aside LINKS freshet_gateway_reads)
 freshet_library(gateway/writes LINKS freshet_gateway_reads)
 freshet_library(gateway LINKS freshet_gateway_aside freshet_gateway_reads freshet_gateway_writes)
-freshet_library(http LINKS freshet_pipeline PkgConfig::httplib)
-freshet_library(cli LINKS freshet_gateway freshet_http freshet_sinks_redis freshet_sources_mysql
-                          freshet_sources_postgres)
+freshet_library(relay LINKS freshet_pipeline freshet_debezium freshet_kafka)
+freshet_library(service LINKS freshet_relay freshet_sinks_history freshet_sinks_kafka
+                              freshet_sinks_kurrentdb freshet_sinks_redis freshet_sinks_search
+                              freshet_sources_mysql freshet_sources_postgres)
+freshet_library(connect LINKS freshet_service)
+freshet_library(http LINKS freshet_connect freshet_gateway PkgConfig::httplib)
+freshet_library(cli LINKS freshet_http)
 
 add_executable(freshet src/main.cc)
 target_link_libraries(freshet PRIVATE freshet_cli)
-install(TARGETS freshet)
+
+include(cmake/console.cmake)
+include(cmake/kurrentdb.cmake)
+include(cmake/install.cmake)

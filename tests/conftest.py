@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -13,6 +14,8 @@ import pytest
 import harness
 from harness import Database, DatabaseServer, Freshet, Proxy, RedisServer, Server
 from harness.process import tail
+
+pytest_plugins = sorted(file.stem for file in Path(__file__).parent.glob("fixtures_*.py"))
 
 _FRESHETS = pytest.StashKey[list[Freshet]]()
 

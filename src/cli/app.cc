@@ -65,8 +65,43 @@ struct ConfigFlags {
   }
 };
 
+Sinks Chosen(const Config& config, const std::string& name) {
+  Sinks sinks = config.Sinks();
+  std::vector<std::string> names;
+  for (const SinkKind sink : sinks) names.emplace_back(NameOf(sink));
+  if (!name.empty())
+    std::erase_if(sinks, [&](SinkKind sink) { return NameOf(sink) != Lower(name); });
+  if (!sinks.empty()) return sinks;
+  throw Error(ErrorKind::kConfig,
+              name.empty() ? "the config has no sink"
+                           : fmt::format("the config has no sink `{}`", Printable(name)),
+              names.empty() ? "ask for posted connectors at /connectors"
+                            : "choose from " + Join(names, ", "));
+}
+
+void AddHistoryFlags(CLI::App& command, HistoryArguments& arguments) {
+  command.add_option("TABLE", arguments.table, "Only this table");
+  command.add_option("KEY", arguments.key, "Only this row; the columns of a key are joined by :");
+  const auto text = [&](const char* name, std::string& value, const char* type, const char* about) {
+    command.add_option(name, value, about)->type_name(type);
+  };
+  text("--op", arguments.op, "OP", "Only snapshot, insert, update, delete, truncate or gap");
+  text("--txn", arguments.txn, "ID", "Only this transaction");
+  text("--since", arguments.since, "TIME", "From this time, or from so long ago");
+  text("--until", arguments.until, "TIME", "Up to this time");
+  text("--as-of", arguments.as_of, "TIME", "Show the row as it was then");
+  text("--after", arguments.after, "POSITION", "Only events after this one");
+  command.add_option("--limit", arguments.limit, "At most so many events")->type_name("N");
+  command.add_flag("-f,--follow", arguments.follow, "Go on with events as they come");
+  command.add_flag("--stats", arguments.stats, "Count operations, and rows per transaction");
+  command.add_flag("--forget", arguments.forget, "Erase the row's events");
+  command.add_flag("--json", arguments.json, "Print a line of JSON for each event");
+}
+
 int Dispatch(int argc, char** argv) {
-  CLI::App app("Freshet keeps Redis true to a MySQL, MariaDB or PostgreSQL database.", "freshet");
+  CLI::App app(
+      "Freshet keeps Redis, search indexes, Kafka and a change history true to a SQL database.",
+      "freshet");
   app.set_version_flag("--version", "freshet " FRESHET_VERSION);
   app.footer(kFooter);
   app.require_subcommand(0, 1);
@@ -81,7 +116,8 @@ int Dispatch(int argc, char** argv) {
   };
 
   std::string timeout = "30s";
-  std::string table;
+  BackfillRequest backfill;
+  HistoryArguments history;
   std::string sink;
   std::string bypass;
   bool as_json = false;
@@ -89,37 +125,64 @@ int Dispatch(int argc, char** argv) {
   bool yes = false;
   bool retry = false;
   bool drop = false;
-  add("run", "Mirror the database and serve the gateway, until SIGTERM or Ctrl-C", Run);
+  const auto for_sinks = [&](const char* name, const char* about, const char* option,
+                             std::function<int(const Config&, const Sinks&)> run) {
+    CLI::App* command = add(name, about, [&sink, run = std::move(run)](const Config& config) {
+      return run(config, Chosen(config, sink));
+    });
+    command->add_option(option, sink, "Only this sink")->type_name("SINK");
+    return command;
+  };
+  add("run", "Feed every sink and serve the gateway, until SIGTERM or Ctrl-C", Run);
   add("init", "Print a commented config made from the live schema", Init);
   add("check", "Test the config, settings and grants, and say what a run would do", Check);
-  add("wait", "Wait until Redis holds all that has been committed, backfills included",
-      [&](const Config& config) { return Wait(config, ParseDuration(timeout)); })
+  for_sinks("wait", "Wait until every sink holds all that has been committed, backfills included",
+            "--sink",
+            [&](const Config& config, const Sinks& sinks) {
+              return Wait(config, sinks, ParseDuration(timeout));
+            })
       ->add_option("--timeout", timeout, "When to give up")
       ->type_name("DURATION")
       ->capture_default_str();
-  add("status", "Show the pipeline's state, position, lag and backfills",
+  add("status", "Show each pipeline's state, position, lag and backfills",
       [&](const Config& config) { return Status(config, as_json); })
       ->add_flag("--json", as_json, "Print one JSON object");
-  add("verify", "Compare Redis with the database, under live writes", [&](const Config& config) {
-    return Verify(config, repair);
-  })->add_flag("--repair", repair, "Correct what differs");
-  add("backfill", "Reload one table online, and wait for it",
-      [&](const Config& config) { return Backfill(config, table); })
-      ->add_option("TABLE", table, "A mirrored table")
-      ->required();
+  for_sinks("verify", "Compare Redis and search with the database, under live writes", "--sink",
+            [&](const Config& config, const Sinks& sinks) { return Verify(config, sinks, repair); })
+      ->add_flag("--repair", repair, "Correct what differs");
+  CLI::App* reload = for_sinks(
+      "backfill", "Reload one table online, and wait for it", "--sink",
+      [&](const Config& config, const Sinks& sinks) { return Backfill(config, sinks, backfill); });
+  reload->add_option("TABLE", backfill.table, "A mirrored table")->required();
+  reload->add_option("--from", backfill.lowest, "The first key; once for each leading column")
+      ->type_name("VALUE")
+      ->allow_extra_args(false);
+  reload->add_option("--to", backfill.highest, "The last key, in the same way")
+      ->type_name("VALUE")
+      ->allow_extra_args(false);
+  reload->add_option("--rate", backfill.rows_per_second, "At most so many rows a second")
+      ->type_name("N")
+      ->check(CLI::PositiveNumber);
+  AddHistoryFlags(*add("history", "Read or follow the change history",
+                       [&](const Config& config) { return History(config, history); }),
+                  history);
+  for_sinks("pause", "Stop feeding the sinks, until `resume` or a restart", "SINK",
+            [](const Config& config, const Sinks& sinks) { return Pause(config, sinks, true); });
+  for_sinks("resume", "Go on feeding them", "SINK",
+            [](const Config& config, const Sinks& sinks) { return Pause(config, sinks, false); });
   add("bypass", "Send gateway reads to the database, or back to Redis",
       [&](const Config& config) { return Bypass(config, bypass == "on"); })
       ->add_option("STATE", bypass)
       ->required()
       ->check(CLI::IsMember({"on", "off"}));
-  CLI::App* rejected = add("rejected", "List the write-behind writes that the database refused",
-                           [&](const Config& config) { return Rejected(config, retry, drop); });
+  CLI::App* rejected =
+      add("rejected", "List the write-behind writes and the documents that were refused",
+          [&](const Config& config) { return Rejected(config, retry, drop); });
   rejected->add_flag("--retry", retry, "Apply them again, oldest first")
       ->excludes(rejected->add_flag("--drop", drop, "Forget them"));
-  CLI::App* uninstall = add("uninstall", "Remove all that Freshet made in Redis and the database",
-                            [&](const Config& config) { return Uninstall(config, yes); });
-  uninstall->add_option("SINK", sink, "Only this sink")->check(CLI::IsMember({"redis"}));
-  uninstall->add_flag("-y,--yes", yes, "Do not ask first");
+  for_sinks("uninstall", "Remove all that Freshet made in the sinks and the database", "SINK",
+            [&](const Config& config, const Sinks& sinks) { return Uninstall(config, sinks, yes); })
+      ->add_flag("-y,--yes", yes, "Do not ask first");
 
   try {
     app.parse(argc, argv);

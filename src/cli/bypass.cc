@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/control.h"
+#include "service/control.h"
 
 namespace freshet::cli {
 

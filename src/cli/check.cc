@@ -1,11 +1,15 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
+#include <set>
+
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "cli/wiring.h"
 #include "gateway/writes/admin.h"
 #include "pipeline/survey.h"
-#include "sinks/redis/redis_sink.h"
+#include "relay/relay.h"
+#include "service/wiring.h"
 #include "views/binding.h"
 
 namespace freshet::cli {
@@ -20,19 +24,30 @@ const char* WorkFor(const View& view, const Checkpoint& stored, const Survey& su
   return found->second.ready ? "keep" : "resume";
 }
 
-void PrintWork(const Plan& plan, const Checkpoint& stored, const Survey& survey) {
-  fmt::print("A run would:\n");
-  for (const View& view : plan.views) {
-    fmt::print("  {:<8}{}  ({}, {}{})\n", WorkFor(view, stored, survey),
-               KeyTemplateOf(view.entry, *view.schema), view.schema->name,
-               AboutRows(view.schema->estimated_rows), view.entry.on_demand ? ", on demand" : "");
-  }
-  for (const View& rule : plan.rules) {
-    fmt::print("  guard   {}  (deleted when {} changes; all of them if the rule is new)\n",
-               rule.entry.key.text, rule.schema->name);
+void PrintWork(const Config& config, const Plan& plan, const Checkpoint& stored,
+               const Survey& survey) {
+  for (size_t id = 0; id < plan.size(); ++id) {
+    const View& view = plan.view(id);
+    const std::string& table = view.schema->name;
+    const std::string rows = AboutRows(view.schema->estimated_rows);
+    if (view.is_rule()) {
+      fmt::print("  guard   {}  (deleted when {} changes; all of them if the rule is new)\n",
+                 view.entry.key.text, table);
+    } else if (view.entry.shape == Shape::kEvents) {
+      const bool snapshot =
+          view.backfilled && config.start_at.empty() && !stored.feeds.contains(table);
+      fmt::print("  follow  {}{}\n", table, snapshot ? "  (with a snapshot, " + rows + ")" : "");
+    } else if (view.is_feed()) {
+      fmt::print("  append  {}  (the changes of {})\n",
+                 KeyTemplateOf(config, view.entry, *view.schema), table);
+    } else {
+      fmt::print("  {:<8}{}  ({}, {}{})\n", WorkFor(view, stored, survey),
+                 KeyTemplateOf(config, view.entry, *view.schema), table, rows,
+                 view.entry.on_demand ? ", on demand" : "");
+    }
   }
   for (size_t table = 0; table < plan.tables.size(); ++table) {
-    if (plan.uses[table].parents.empty()) continue;
+    if (!plan.uses[table].has_links()) continue;
     fmt::print("  index   the foreign keys of {}, whose cascades the log does not show\n",
                plan.tables[table]->name);
   }
@@ -41,49 +56,69 @@ void PrintWork(const Plan& plan, const Checkpoint& stored, const Survey& survey)
   }
 }
 
-}  // namespace
-
-int Check(const Config& config) {
+// Prints what is wrong with one pipeline, or else what a run would do. Returns whether all is well.
+bool CheckPipeline(const Config& config, std::set<std::string>& printed) {
   // Both servers are tried, so that one run names every problem.
   std::vector<Error> problems;
   const auto attempt = [&](const auto& step) {
     try {
-      step();
+      std::ranges::copy(step(), std::back_inserter(problems));
     } catch (const Error& error) {
       problems.push_back(error);
     }
   };
+  std::unique_ptr<Source> source;
   std::unique_ptr<Database> database;
   std::unique_ptr<Sink> sink;
   Plan plan;
   Checkpoint stored;
   Survey survey;
-  const std::unique_ptr<Source> source = MakeSource(config);
-  attempt([&] {
-    database = source->Connect();
-    plan = MakePlan(config, database->ReadCatalog());
-  });
-  attempt([&] {
-    sink = redis::OpenSink(config);
-    stored = sink->Load().value_or(Checkpoint());
-  });
-  if (problems.empty()) {
-    survey = TakeSurvey(config, plan, *database, *sink, stored, {}, true);
-    problems = survey.problems;
+  if (config.has_database()) {
+    source = MakeSource(config);
     attempt([&] {
-      for (const Error& each : gateway::CheckWriteGrants(config, plan, *source)) {
-        problems.push_back(each);
-      }
-      for (const Error& each : gateway::CheckQueue(config)) problems.push_back(each);
+      database = source->Connect();
+      plan = MakePlan(config, database->ReadCatalog());
+      return std::vector<Error>();
     });
+    attempt([&] {
+      sink = OpenSink(config);
+      stored = sink->Load().value_or(Checkpoint());
+      return std::vector<Error>();
+    });
+  } else {
+    attempt([&] { return relay::Check(config, OpenSink); });
+  }
+  if (source && problems.empty()) {
+    attempt([&] {
+      survey = TakeSurvey(config, plan, *database, *sink, stored, {}, true);
+      return survey.problems;
+    });
+    if (config.sink == SinkKind::kRedis) {
+      attempt([&] { return gateway::CheckWriteGrants(config, plan, *source); });
+      attempt([&] { return gateway::CheckQueue(config); });
+    }
   }
 
-  for (const std::string& notice : plan.notices) fmt::print("notice: {}\n", notice);
-  for (const Error& problem : problems) fmt::print("error: {}\n", problem.Describe());
-  if (!problems.empty()) return kExitMisconfigured;
-  fmt::print("The config, the database and Redis are in order.\n");
-  PrintWork(plan, stored, survey);
-  return kExitOk;
+  const auto print_once = [&](const std::string& line) {
+    if (printed.insert(line).second) fmt::print("{}\n", line);
+  };
+  for (const std::string& notice : plan.notices) print_once("notice: " + notice);
+  for (const Error& problem : problems) print_once("error: " + problem.Describe());
+  if (!problems.empty()) return false;
+  fmt::print("The config, the {} and {} are in order.\n", source ? "database" : "topics",
+             config.sink == SinkKind::kRedis ? "Redis" : NameOf(config.sink));
+  if (source) fmt::print("A run would:\n");
+  PrintWork(config, plan, stored, survey);
+  return true;
+}
+
+}  // namespace
+
+int Check(const Config& config) {
+  std::set<std::string> printed;
+  bool well = true;
+  for (const SinkKind sink : config.Sinks()) well &= CheckPipeline(config.For(sink), printed);
+  return well ? kExitOk : kExitMisconfigured;
 }
 
 }  // namespace freshet::cli

@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "cli/wiring.h"
 #include "core/text.h"
+#include "service/wiring.h"
 #include "views/binding.h"
 #include "views/json.h"
 
@@ -25,16 +25,6 @@ std::string Scalar(const std::string& text) {
     escaped.insert(at, "$");
   }
   return json::Quoted(escaped);
-}
-
-std::string PercentEncoded(const std::string& text) {
-  std::string encoded;
-  for (const char letter : text) {
-    const bool plain = IsWordLetter(letter) || letter == '-' || letter == '.';
-    encoded +=
-        plain ? std::string(1, letter) : fmt::format("%{:02X}", static_cast<uint8_t>(letter));
-  }
-  return encoded;
 }
 
 // The password stays out of the file, which is likely to be committed.
@@ -70,7 +60,7 @@ void PrintEntry(const TableSchema& table) {
     if (!column.hidden) columns.push_back(Scalar(column.name));
   }
   fmt::print("  - table: {}  # {}\n    key: {}\n    # columns: [{}]\n", Scalar(table.name),
-             AboutRows(table.estimated_rows), Scalar(KeyTemplateOf({}, table)),
+             AboutRows(table.estimated_rows), Scalar(KeyTemplateOf({}, {}, table)),
              Join(columns, ", "));
 }
 

@@ -69,6 +69,16 @@ void ProgressBar::Show(const PipelineStatus& status) {
   }
 }
 
+void ProgressBar::Show(const std::vector<PipelineStatus>& pipelines) {
+  PipelineStatus all;
+  for (const PipelineStatus& status : pipelines) {
+    if (status.state != "backfilling") continue;
+    all.state = status.state;
+    all.tables.insert(all.tables.end(), status.tables.begin(), status.tables.end());
+  }
+  Show(all);
+}
+
 void ProgressBar::Clear() {
   if (shown_) log::SetFooter("");
   shown_ = false;

@@ -17,6 +17,7 @@ class ProgressBar {
   void Show(const std::string& label, uint64_t done, uint64_t total);
   // Shows the backfills in `status`, or nothing if there are none.
   void Show(const PipelineStatus& status);
+  void Show(const std::vector<PipelineStatus>& pipelines);
   void Clear();
 
  private:

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/wiring.h"
 #include "core/text.h"
 #include "gateway/writes/replayer.h"
+#include "service/wiring.h"
 
 namespace freshet::cli {
 namespace {

@@ -1,16 +1,16 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <future>
 #include <optional>
 
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "cli/wiring.h"
 #include "core/log.h"
 #include "gateway/gateway.h"
 #include "http/server.h"
+#include "service/deployment.h"
 
 namespace freshet::cli {
 namespace {
@@ -32,24 +32,26 @@ int Run(const Config& config) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);  // Inherited by every thread.
 
-  std::promise<Error> refusal;
-  std::future<Error> refused = refusal.get_future();
-  Deployment deployment(config, [&](const Error& error) { refusal.set_value(error); });
-  Exchange& exchange = deployment.pipeline.exchange();
+  Deployment deployment(config);
+  std::optional<gateway::Gateway> gateway;
+  if (Flow* in_redis = deployment.Find(SinkKind::kRedis)) {
+    gateway.emplace(deployment.gateway_config(), deployment.gateway_source(), in_redis->exchange());
+  }
+  const auto worst = [&] {
+    const std::vector<PipelineStatus> all = deployment.Status();
+    const auto found = std::ranges::find(all, false, &PipelineStatus::healthy);
+    return found != all.end() ? *found : all.at(0);
+  };
   std::optional<http::Server> http;
-  if (config.http) http.emplace(*config.http, [&] { return exchange.status(); });
-  const gateway::Gateway gateway(config, *deployment.source, exchange);
-
-  log::Info("Freshet {}: {} from {}/{} to Redis at {}", FRESHET_VERSION, config.name,
-            config.source.Address(), config.source.database, config.redis.Address());
-  deployment.pipeline.Start();
+  if (config.http) http.emplace(*config.http, worst);
+  deployment.Start();
 
   ProgressBar bar;
   const bool terminal = isatty(STDERR_FILENO) != 0;
   const timespec interval{0, 100'000'000};
   while (sigtimedwait(&stop_signals, nullptr, &interval) < 0) {
-    if (refused.wait_for(std::chrono::seconds(0)) == std::future_status::ready) throw refused.get();
-    if (terminal) bar.Show(exchange.status());
+    if (const std::optional<Error> refusal = deployment.refusal()) throw Error(*refusal);
+    if (terminal) bar.Show(deployment.Status());
   }
   log::Info("stopping");
   ExitSoonRegardless();

@@ -3,43 +3,16 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/control.h"
 #include "cli/progress.h"
-#include "cli/wiring.h"
-#include "core/text.h"
-#include "views/json.h"
+#include "service/control.h"
+#include "service/status_json.h"
+#include "service/wiring.h"
 
 namespace freshet::cli {
 namespace {
 
-std::string JsonNumber(std::optional<uint64_t> number) {
-  return number ? std::to_string(*number) : "null";
-}
-
-void PrintJson(const Config& config, const PipelineStatus& status) {
-  std::vector<std::string> tables;
-  tables.reserve(status.tables.size());
-  for (const TableStatus& table : status.tables) {
-    tables.push_back(fmt::format(
-        R"({{"table":{},"state":{},"rows_copied":{},"rows_estimated":{},"rebuilds":{}}})",
-        json::Quoted(table.table), json::Quoted(table.state), table.rows_copied,
-        table.rows_estimated, table.rebuilds));
-  }
-  const std::string error =
-      status.error ? fmt::format(R"({{"cause":{},"cure":{}}})", json::Quoted(status.error->cause()),
-                                 json::Quoted(status.error->cure()))
-                   : "null";
-  fmt::print(
-      R"({{"name":{},"bypass":{},"pipelines":[{{"sink":"redis","state":{},"position":{},"lag_ms":{},)"
-      R"("retained_log_bytes":{},"changes":{},"error":{},"tables":[{}]}}]}})"
-      "\n",
-      json::Quoted(config.name), status.bypassed, json::Quoted(status.state),
-      status.position.empty() ? "null" : json::Quoted(status.position), JsonNumber(status.lag_ms),
-      JsonNumber(status.retained_log_bytes), status.changes, error, Join(tables, ","));
-}
-
 void PrintText(const Config& config, const PipelineStatus& status) {
-  fmt::print("{} -> redis: {}\n", config.name, status.state);
+  fmt::print("{} -> {}: {}\n", config.name, status.sink, status.state);
   if (status.bypassed) fmt::print("gateway reads go to the database until `freshet bypass off`\n");
   if (status.error) fmt::print("error: {}\n", status.error->Describe());
   if (!status.position.empty()) {
@@ -49,6 +22,10 @@ void PrintText(const Config& config, const PipelineStatus& status) {
   if (status.retained_log_bytes) {
     fmt::print("retained WAL  {} bytes\n", Grouped(*status.retained_log_bytes));
   }
+  if (status.rejected > 0)
+    fmt::print("rejected      {}; see `freshet rejected`\n", Grouped(status.rejected));
+  if (status.gaps > 0)
+    fmt::print("gaps          {}; the last in {}\n", Grouped(status.gaps), status.last_gap);
   size_t width = 0;
   for (const TableStatus& table : status.tables) width = std::max(width, table.table.size());
   for (const TableStatus& table : status.tables) {
@@ -59,26 +36,36 @@ void PrintText(const Config& config, const PipelineStatus& status) {
   }
 }
 
-}  // namespace
-
-int Status(const Config& config, bool as_json) {
-  ControlClient client(config);
+PipelineStatus StatusOf(const Config& config, SinkKind sink) {
+  ControlClient client(config, sink);
   PipelineStatus status{.state = "stopped", .error = client.NotRunning()};
   try {
     status = client.AskStatus().value_or(status);
   } catch (const Error& error) {
     status = {.state = "stalled", .error = error};
   }
+  status.sink = NameOf(sink);
   // The log piles up just when the pipeline is not there to say so.
-  if (!status.healthy() && config.is_postgres()) {
+  if ((!status.healthy() || status.state == "paused") && config.is_postgres()) {
     try {
-      status.retained_log_bytes = MakeSource(config)->Connect()->RetainedLogBytes();
+      status.retained_log_bytes = MakeSource(config.For(sink))->Connect()->RetainedLogBytes();
     } catch (const Error&) {
       status.retained_log_bytes.reset();
     }
   }
-  (as_json ? PrintJson : PrintText)(config, status);
-  return status.healthy() ? kExitOk : kExitFailed;
+  return status;
+}
+
+}  // namespace
+
+int Status(const Config& config, bool as_json) {
+  std::vector<PipelineStatus> pipelines;
+  for (const SinkKind sink : config.Sinks()) {
+    pipelines.push_back(StatusOf(config, sink));
+    if (!as_json) PrintText(config, pipelines.back());
+  }
+  if (as_json) fmt::print("{}\n", StatusJson(config.name, pipelines));
+  return std::ranges::all_of(pipelines, &PipelineStatus::healthy) ? kExitOk : kExitFailed;
 }
 
 }  // namespace freshet::cli

@@ -3,12 +3,10 @@
 #include <iostream>
 
 #include "cli/commands.h"
-#include "cli/progress.h"
-#include "cli/wiring.h"
 #include "core/text.h"
 #include "gateway/writes/admin.h"
-#include "sinks/redis/names.h"
-#include "sinks/redis/redis_sink.h"
+#include "service/control.h"
+#include "service/wiring.h"
 
 namespace freshet::cli {
 namespace {
@@ -22,63 +20,54 @@ bool Confirm() {
   return answer == "y" || answer == "yes";
 }
 
-uint64_t RemoveKeys(Sink& sink, redis::Connection& connection, const PatternIndex& patterns) {
-  uint64_t removed = 0;
-  std::string cursor;
-  do {
-    size_t sent = 0;
-    for (const std::string& key : sink.ScanKeys(patterns.CommonPrefix(), cursor)) {
-      if (patterns.Find(key) == PatternIndex::kNone) continue;
-      connection.Send({"UNLINK", key});
-      ++sent;
+void PrintThings(const std::string& place, const std::vector<std::string>& things) {
+  if (!things.empty()) fmt::print("In {}:\n", place);
+  for (const std::string& thing : things) fmt::print("  {}\n", thing);
+}
+
+void List(const Config& config) {
+  const bool in_redis = config.sink == SinkKind::kRedis;
+  PrintThings(in_redis ? "Redis at " + config.redis.Address() : std::string(NameOf(config.sink)),
+              OpenSink(config)->Installed(false));
+  if (!config.has_database()) return;
+  const std::unique_ptr<Source> source = MakeSource(config);
+  std::vector<std::string> things = source->Connect()->Installed(false);
+  if (in_redis) {
+    for (const std::string& table : gateway::InstalledJournal(config, *source, false)) {
+      things.push_back(table);
     }
-    for (; sent > 0; --sent) removed += static_cast<uint64_t>(connection.Expect().Next().number);
-  } while (!cursor.empty());
-  return removed;
+  }
+  PrintThings("the database at " + config.source.Address(), things);
+}
+
+void Remove(const Config& config) {
+  const std::unique_ptr<Source> source = config.has_database() ? MakeSource(config) : nullptr;
+  const bool has_queue = source && config.sink == SinkKind::kRedis;
+  if (has_queue) gateway::DrainQueue(config, *source);
+  OpenSink(config)->Installed(true);
+  if (source) source->Connect()->Installed(true);
+  // After the queue, or its writes could be applied again.
+  if (has_queue) gateway::InstalledJournal(config, *source, true);
 }
 
 }  // namespace
 
-int Uninstall(const Config& config, bool confirmed) {
-  if (ControlClient(config).AskStatus()) {
+int Uninstall(const Config& config, const Sinks& sinks, bool confirmed) {
+  for (const SinkKind sink : sinks) {
+    if (!ControlClient(config, sink).AskStatus()) continue;
     throw Error(ErrorKind::kUnavailable,
                 fmt::format("`{}` is running, and would build it all again", config.name),
                 "stop every `freshet run` with this name, and then uninstall");
   }
-  const std::unique_ptr<Source> source = MakeSource(config);
-  const std::unique_ptr<Database> database = source->Connect();
-  const std::unique_ptr<Sink> sink = redis::OpenSink(config);
-  const Checkpoint stored = sink->Load().value_or(Checkpoint());
-
-  PatternIndex mapped;
-  fmt::print("In Redis at {}:\n  the keys {}*\n", config.redis.Address(), config.OwnPrefix());
-  for (const auto& [pattern, progress] : stored.views) {
-    fmt::print("  the keys {}\n", pattern);
-    mapped.Add(KeyPattern::FromText(pattern));
-  }
-  std::vector<std::string> installed = database->Installed(false);
-  for (const std::string& table : gateway::InstalledJournal(config, *source, false)) {
-    installed.push_back(table);
-  }
-  if (!installed.empty()) fmt::print("In the database at {}:\n", config.source.Address());
-  for (const std::string& thing : installed) fmt::print("  {}\n", thing);
+  for (const SinkKind sink : sinks) List(config.For(sink));
   if (!confirmed && !Confirm()) {
     fmt::print("Nothing was removed. With --yes there is no question.\n");
     return kExitFailed;
   }
-
-  gateway::DrainQueue(config, *source);
-  // If this is cut short, the checkpoint still names the keys, but no longer vouches for them.
-  redis::Connection connection(config.redis);
-  if (mapped.size() > 0) connection.Call({"HDEL", redis::Names(config).Checkpoint(), "position"});
-  database->Installed(true);
-  uint64_t removed = mapped.size() > 0 ? RemoveKeys(*sink, connection, mapped) : 0;
-  PatternIndex own;
-  own.Add(KeyPattern({config.OwnPrefix(), ""}, {false}));
-  removed += RemoveKeys(*sink, connection, own);
-  // After the queue, or its writes could be applied again.
-  gateway::InstalledJournal(config, *source, true);
-  fmt::print("Uninstalled: {} keys removed\n", Grouped(removed));
+  for (const SinkKind sink : sinks) {
+    Remove(config.For(sink));
+    fmt::print("Uninstalled: {}\n", NameOf(sink));
+  }
   return kExitOk;
 }
 

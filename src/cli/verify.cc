@@ -1,14 +1,11 @@
 #include <fmt/core.h>
 
-#include <future>
-#include <numeric>
-
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "cli/wiring.h"
 #include "pipeline/survey.h"
 #include "pipeline/verifier.h"
-#include "sinks/redis/redis_sink.h"
+#include "service/control.h"
+#include "service/wiring.h"
 
 namespace freshet::cli {
 namespace {
@@ -23,7 +20,7 @@ VerifyReport VerifyAlone(const Config& config) {
   uint64_t total = 0;
   for (const auto& table : plan.tables) total += table->estimated_rows;
   ProgressBar bar;
-  return VerifyAtRest(plan, *database, *redis::OpenSink(config),
+  return VerifyAtRest(plan, *database, *OpenSink(config),
                       [&](const VerifyReport& so_far) { bar.Show("verify", so_far.rows, total); });
 }
 
@@ -50,40 +47,60 @@ VerifyReport VerifyLive(ControlClient& client, bool repair, const std::function<
 }
 
 // Only a pipeline may write, so one is run for as long as the repair takes.
-VerifyReport RepairAlone(const Config& config, ControlClient& client) {
-  std::promise<Error> refusal;
-  std::future<Error> refused = refusal.get_future();
-  Deployment deployment(config, [&](const Error& error) { refusal.set_value(error); });
-  deployment.pipeline.Start();
+VerifyReport RepairAlone(Config config, SinkKind sink, ControlClient& client) {
+  std::erase_if(config.sections, [&](const SinkSection& section) { return section.kind != sink; });
+  if (sink != SinkKind::kRedis) config.redis = {};
+  Deployment deployment(std::move(config));
+  deployment.Start();
   return VerifyLive(client, true, [&] {
-    if (refused.wait_for(std::chrono::seconds(0)) == std::future_status::ready) throw refused.get();
+    if (const std::optional<Error> refusal = deployment.refusal()) throw Error(*refusal);
   });
 }
 
-}  // namespace
-
-int Verify(const Config& config, bool repair) {
-  ControlClient client(config);
+// Returns whether the sink is equal to the database, or has been made so.
+bool VerifySink(const Config& config, SinkKind sink, bool repair, const std::string& label) {
+  ControlClient client(config, sink);
   VerifyReport report;
   if (client.AskStatus()) {
     report = VerifyLive(client, repair, [] {});
   } else if (repair) {
-    report = RepairAlone(config, client);
+    report = RepairAlone(config, sink, client);
   } else {
     fmt::print(stderr,
                "Freshet is not running, so changes that it has yet to read count as drift.\n");
-    report = VerifyAlone(config);
+    report = VerifyAlone(config.For(sink));
   }
 
   for (const std::string& example : report.examples) fmt::print("{}\n", example);
   if (report.drift() == 0) {
-    fmt::print("{} rows checked: no drift\n", Grouped(report.rows));
-    return kExitOk;
+    fmt::print("{}{} rows checked: no drift\n", label, Grouped(report.rows));
+    return true;
   }
-  fmt::print("{} rows checked: {} missing, {} extra, {} different; {}\n", Grouped(report.rows),
-             Grouped(report.missing), Grouped(report.extra), Grouped(report.different),
+  fmt::print("{}{} rows checked: {} missing, {} extra, {} different; {}\n", label,
+             Grouped(report.rows), Grouped(report.missing), Grouped(report.extra),
+             Grouped(report.different),
              repair ? "all repaired" : "`freshet verify --repair` corrects them");
-  return repair ? kExitOk : kExitFailed;
+  return repair;
+}
+
+}  // namespace
+
+int Verify(const Config& config, const Sinks& sinks, bool repair) {
+  Sinks comparable = sinks;
+  std::erase_if(comparable, [](SinkKind sink) {
+    return sink != SinkKind::kRedis && sink != SinkKind::kSearch;
+  });
+  if (comparable.empty() || !config.has_database()) {
+    throw Error(ErrorKind::kConfig,
+                "there is nothing to compare: `verify` compares Redis or search with a database",
+                "for Kafka, history and KurrentDB, `freshet status` counts any gaps");
+  }
+  bool equal = true;
+  for (const SinkKind sink : comparable) {
+    equal &= VerifySink(config, sink, repair,
+                        comparable.size() > 1 ? fmt::format("{}: ", NameOf(sink)) : "");
+  }
+  return equal ? kExitOk : kExitFailed;
 }
 
 }  // namespace freshet::cli

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "core/endpoint.h"
 #include "core/error.h"
 
 namespace freshet {
@@ -33,9 +34,7 @@ std::string ExpandEnvironment(std::string_view text) {
     }
     out.append(text.substr(done, at - done));
     if (has_login && scheme_end < at && at < login_end) {
-      for (const char byte : std::string_view(value)) {
-        out += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
-      }
+      out += PercentEncoded(value);
     } else {
       out += value;
     }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/arena.h"
@@ -35,16 +37,42 @@ enum class Op : uint8_t {
   kReset,   // No rows. Any row of the table may have changed: rebuild it.
 };
 
+// The transaction that made a change. Its text is in the batch's arena.
+struct Origin {
+  std::string_view id;         // A GTID as the server prints it, or PostgreSQL's xid.
+  int64_t commit_time_us = 0;  // Since 1970, as exact as the log has it.
+  // MySQL and MariaDB.
+  std::string_view file;
+  uint32_t server_id = 0;
+  uint32_t thread = 0;
+  // PostgreSQL: where the commit record before this one starts, if known, and where this one does.
+  uint64_t previous_commit_lsn = 0;
+  uint64_t commit_lsn = 0;
+};
+
 // One change to one table. The key's cells are values in every row that is present. Other cells
 // are holes where the log omits them: Unchanged in an update's `after` if the column kept a value
 // that `before` does not have either, else unknown.
 struct Change {
   Op op = Op::kInsert;
-  bool cascades = true;  // False if no foreign-key action ran: they were off, or this is DDL.
-  uint32_t table = 0;    // Index into the reader's TableList.
+  bool cascades = true;    // False if no foreign-key action ran: they were off, or this is DDL.
+  bool truncated = false;  // A kReset that is nothing but a TRUNCATE: the table is now empty.
+  uint32_t table = 0;      // Index into the reader's TableList.
   Cell* before = nullptr;
   Cell* after = nullptr;
+  // Set for a table with `has_events`, and for the parents of its cascades.
+  const Origin* origin = nullptr;
+  uint64_t offset = 0;  // Of its event in the binlog file, or its own LSN.
+  uint32_t row = 0;     // Among the rows of that event.
 };
+
+// Whether `change` is an update that is known to leave `columns` as they were.
+inline bool KeepsColumns(const Change& change, const ColumnIds& columns) {
+  return change.op == Op::kUpdate && std::ranges::all_of(columns, [&](uint32_t id) {
+           const Cell after = change.after[id];
+           return after.is_unchanged() || (!after.is_hole() && after == change.before[id]);
+         });
+}
 
 // Committed changes in log order, and the memory that they point to.
 struct Batch {

@@ -23,7 +23,14 @@ Footer& TheFooter() {
   return footer;
 }
 
+std::string& TheLabel() {
+  thread_local std::string label;
+  return label;
+}
+
 }  // namespace
+
+void SetLabel(std::string_view label) { TheLabel() = std::string(label) + ": "; }
 
 void SetFooter(std::string_view line) {
   Footer& footer = TheFooter();
@@ -42,7 +49,7 @@ void Write(Level level, std::string_view line) {
   Footer& footer = TheFooter();
   const std::scoped_lock lock(footer.mutex);
   if (!footer.line.empty()) fmt::print(stderr, "{}", kEraseLine);
-  kLogger->log(kLevels.at(static_cast<size_t>(level)), line);
+  kLogger->log(kLevels.at(static_cast<size_t>(level)), TheLabel() + std::string(line));
   if (!footer.line.empty()) fmt::print(stderr, "{}", footer.line);
 }
 

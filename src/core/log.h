@@ -13,6 +13,9 @@ enum class Level : uint8_t { kInfo, kWarning, kError };
 
 void Write(Level level, std::string_view line);
 
+// Starts each later line of the calling thread with `label`.
+void SetLabel(std::string_view label);
+
 // Keeps `line` on the terminal below the log, in place of the last one. Empty for none.
 void SetFooter(std::string_view line);
 

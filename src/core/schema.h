@@ -28,6 +28,10 @@ struct Column {
   ValueKind kind = ValueKind::kText;
   std::string sql_type;   // As the database prints it.
   std::string collation;  // Set only where values with different bytes can be equal.
+  // Set where `sql_type` only names a type: what a domain stands for, or enum('a','b').
+  std::string base_type;
+  std::optional<std::string> default_value;  // Canonical text, if the default is a constant.
+  bool computed_default = false;  // It has one that is not, such as now() or a sequence's.
   bool nullable = true;
   bool generated = false;
   bool hidden = false;  // Not among the columns of SELECT *.
@@ -51,6 +55,12 @@ struct TableSchema {
   // As a config names it: bare in the source's own database or schema, else `schema.table`.
   std::string name;
   bool in_default_schema = true;  // Whether `table: "*"` takes it.
+  std::string schema_name;        // MySQL's database, or PostgreSQL's schema.
+  std::string bare_name;
+  // Set by a plan that passes on the table's changes one by one. A reader then gives each its
+  // Origin, keeps them in the order of the log, and decodes what it can of rows that were logged in
+  // another shape, with holes for the rest, in addition to the kReset.
+  bool has_events = false;
   std::vector<Column> columns;
   // What identifies a row in the log and orders a scan: the primary key, or a unique index on
   // NOT NULL columns.

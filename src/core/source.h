@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,28 @@ class LogReader {
   virtual void Confirm(const Position& position) = 0;
 };
 
+// Narrows a scan. Each part that is empty lets every row through.
+struct RowFilter {
+  // As in Database::Lookup.
+  ColumnIds columns;
+  std::span<const Key> keys;
+  // Inclusive bounds on as many leading columns of the table's key as they have values.
+  Key lowest;
+  Key highest;
+};
+
+// The right to run one pipeline, held as a lock on a connection of its own. The database ends that
+// connection, and so frees the lock, when it has been idle for kLife.
+class Lease {
+ public:
+  static constexpr std::chrono::seconds kLife{3};
+
+  virtual ~Lease() = default;
+
+  // Takes the lock or renews it, without waiting. False if another process has it.
+  virtual bool Hold() = 0;
+};
+
 // One SQL connection. Each read sees all that was visible when it began, and leaves no
 // transaction open. A read throws kBusy after waiting about a second for a lock, and
 // kSchemaChanged if its table or a column has gone.
@@ -75,6 +98,12 @@ class Database {
   // Starts over: a serialised position, such that all before it is visible to SELECT.
   virtual std::string StartLog() = 0;
 
+  // The same for a place that a person names (`start_at` in docs/kafka.md). Throws kConfig if the
+  // text names none, or one that the log no longer has.
+  virtual std::string StartLogAt(const std::string& /*place*/) {
+    throw std::logic_error("StartLogAt");
+  }
+
   // The barrier. A reader that covers the result has passed every transaction that was visible or
   // acknowledged before the call, and it gets there promptly even if nothing more is written.
   virtual PositionPtr EndOfLog() = 0;
@@ -84,6 +113,13 @@ class Database {
   // reached the end of the table.
   virtual bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
                     RowSet& out) = 0;
+
+  // The same for the rows that pass `filter`.
+  virtual bool ScanWhere(const TableSchema& /*table*/, const RowFilter& /*filter*/,
+                         const Key& /*after*/, size_t /*max_rows*/, size_t /*max_bytes*/,
+                         RowSet& /*out*/) {
+    throw std::logic_error("ScanWhere");
+  }
 
   // Appends, in any order, the rows whose `columns` equal one of `keys`. A key may be any bytes:
   // one that the column's type cannot hold matches nothing. The database's idea of equal is wider
@@ -96,7 +132,8 @@ class Database {
   virtual std::vector<Column> Query(const std::string& sql, size_t max_bytes, RowSet& out) = 0;
 
   // For each value, bytes that are equal exactly when `column`'s collation finds the values equal.
-  // Asked only of columns with a collation, in tables with cascades.
+  // Asked only of columns with a collation. For a table without cascades, the bytes need only be
+  // comparable with those of the same call.
   virtual std::vector<std::string> CollationKeys(const Column& column,
                                                  std::span<const std::string_view> values) = 0;
 
@@ -125,6 +162,7 @@ class Source {
 
   virtual std::unique_ptr<Database> Connect() = 0;
   virtual std::unique_ptr<Writer> OpenWriter() = 0;
+  virtual std::unique_ptr<Lease> OpenLease() { throw std::logic_error("OpenLease"); }
 
   // Reads on from a serialised position. Here or in Read(), throws kLogLost if the log no longer
   // reaches back that far, or is not the history that the position came from.

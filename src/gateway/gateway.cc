@@ -54,6 +54,8 @@ Gateway::Gateway(const Config& config, Source& source, Mirror& mirror)
       options, [this](Worker& worker) { return parts_->MakeHandlers(worker); });
 }
 
+const Counters& Gateway::counters() const { return parts_->reads->counters(); }
+
 Gateway::~Gateway() {
   if (parts_->proxy) parts_->proxy->Stop();
 }

@@ -4,6 +4,7 @@
 
 #include "config/config.h"
 #include "core/source.h"
+#include "gateway/reads/counters.h"
 #include "pipeline/mirror.h"
 
 namespace freshet::gateway {
@@ -19,6 +20,8 @@ class Gateway {
   ~Gateway();
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
+
+  const Counters& counters() const;
 
  private:
   struct Parts;

@@ -7,11 +7,14 @@
 namespace freshet {
 
 Barriers::Barriers(Exchange& exchange, std::shared_ptr<const Plan> plan, const Stage& stage,
-                   const Ledger& ledger, const StaleRows& stale, std::function<bool()> owes_more)
+                   const Ledger& ledger, const StaleRows& stale, const Documents& documents,
+                   Sink& sink, std::function<bool()> owes_more)
     : exchange_(exchange),
       stage_(stage),
       ledger_(ledger),
       stale_(stale),
+      documents_(documents),
+      sink_(sink),
       owes_more_(std::move(owes_more)),
       freshness_{.plan = std::move(plan), .stamp = stage.StampOf(stage.next())} {
   Publish();
@@ -41,7 +44,7 @@ void Barriers::Open(Clock::time_point as_of, PositionPtr barrier) {
 
 bool Barriers::Reached(Round& round, const Position& position) const {
   if (!round.stale_mark) {
-    if (!position.Covers(*round.barrier)) return false;
+    if (!documents_.Passed(position, round.barrier, round.moves)) return false;
     round.stale_mark = stale_.last_mark();
   }
   if (!round.sequence) {
@@ -85,8 +88,9 @@ void Barriers::AdvanceRebuildWaits() {
   for (RebuildWait& wait : rebuild_waits_) {
     if (!wait.sequence && ledger_.Finished(wait.order)) wait.sequence = stage_.next();
   }
-  while (!rebuild_waits_.empty() &&
-         rebuild_waits_.front().sequence.value_or(UINT64_MAX) <= stage_.durable()) {
+  for (bool exposed = false; !rebuild_waits_.empty() && rebuild_waits_.front().sequence.value_or(
+                                                            UINT64_MAX) <= stage_.durable();) {
+    if (!std::exchange(exposed, true)) sink_.Expose();
     rebuild_waits_.front().request.done(true);
     rebuild_waits_.pop_front();
   }
@@ -99,6 +103,7 @@ bool Barriers::wants_commit() const {
 void Barriers::Publish() {
   if (!freshness_.ready_from || revision_ != ledger_.revision()) {
     freshness_.ready_from = std::make_shared<std::vector<uint64_t>>(ledger_.ready_from());
+    freshness_.building = !ledger_.Finished(ledger_.last_order());
     revision_ = ledger_.revision();
     readied_by_ = stage_.needed();
   }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "pipeline/documents.h"
 #include "pipeline/exchange.h"
 #include "pipeline/ledger.h"
 #include "pipeline/stage.h"
@@ -21,7 +22,8 @@ class Barriers {
  public:
   // `owes_more` says whether there is rebuilding under way that the ledger does not list.
   Barriers(Exchange& exchange, std::shared_ptr<const Plan> plan, const Stage& stage,
-           const Ledger& ledger, const StaleRows& stale, std::function<bool()> owes_more);
+           const Ledger& ledger, const StaleRows& stale, const Documents& documents, Sink& sink,
+           std::function<bool()> owes_more);
   ~Barriers();
   Barriers(const Barriers&) = delete;
   Barriers& operator=(const Barriers&) = delete;
@@ -46,6 +48,7 @@ class Barriers {
     Clock::time_point as_of;
     PositionPtr barrier;
     std::vector<SyncRequest> requests;
+    int moves = 0;
     std::optional<uint64_t> stale_mark;
     std::optional<uint64_t> sequence;
   };
@@ -64,6 +67,8 @@ class Barriers {
   const Stage& stage_;
   const Ledger& ledger_;
   const StaleRows& stale_;
+  const Documents& documents_;
+  Sink& sink_;
   std::function<bool()> owes_more_;
   std::vector<SyncRequest> asked_;
   std::deque<Round> rounds_;

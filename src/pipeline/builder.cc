@@ -8,6 +8,8 @@ namespace freshet {
 namespace {
 
 constexpr size_t kMostPasses = 4;
+// Under a limit, each read is this share of a second's rows.
+constexpr uint64_t kReadsPerSecond = 4;
 
 }  // namespace
 
@@ -18,42 +20,86 @@ void Builder::Retire(const std::vector<std::string>& patterns,
   pass.retired = patterns;
   for (const std::string& text : patterns) {
     log::Info("removing the keys {}, which no entry maps now", text);
-    pass.sweep.Doom(KeyPattern::FromText(text), spared);
+    const KeyPattern pattern = KeyPattern::FromText(text);
+    if (!context_.stage.Write().Retire(pattern)) pass.sweep.Doom(pattern, spared);
   }
   retiring_ = true;
+}
+
+void Builder::RemoveMisfits() {
+  for (const uint32_t id : ledger_.inherited()) {
+    const View& view = context_.plan.view(id);
+    if (!view.is_set() && view.entry.shape != Shape::kStream) continue;
+    std::string cursor;
+    do {
+      std::vector<std::string> keys = context_.sink.ScanKeys(view.pattern.prefix(), cursor);
+      std::erase_if(keys, [&](const std::string& key) { return !view.pattern.Match(key); });
+      for (const std::string& key : context_.sink.Misfits(view, keys)) context_.stage.Remove(key);
+    } while (!cursor.empty());
+  }
+}
+
+void Builder::CopyRange(uint32_t table, const BackfillRequest& request) {
+  Pass& pass = passes_.emplace_back(context_);
+  BuildOrder order{.rows_per_second = request.rows_per_second};
+  for (const uint32_t id : context_.plan.uses[table].Entries()) {
+    const View& view = context_.plan.view(id);
+    if (!view.is_feed() || view.entry.shape == Shape::kEvents) order.views.insert(id);
+  }
+  pass.range = std::move(order);
+  pass.walk.emplace(context_, table, Key(),
+                    RowFilter{.lowest = request.lowest, .highest = request.highest});
+  ++ranges_;
 }
 
 bool Builder::StartPass() {
   const std::vector<uint32_t> tables = ledger_.Startable();
   if (tables.empty()) return false;
   Pass& pass = passes_.emplace_back(context_);
-  for (const uint32_t table : tables) {
-    const BuildOrder& order = ledger_.Start(table);
-    started_(table);
-    if (order.links && order.cursor.empty()) cascades_.links().Reset(table);
-    bool copies = order.links;
-    for (const uint32_t id : order.views) {
-      const View& view = context_.plan.view(id);
-      copies |= !view.entry.on_demand;
-      if (view.is_rule()) context_.stage.Write().VoidAllLeases();
-      if (order.sweep && view.entry.on_demand) pass.sweep.Doom(view.pattern);
-      if (order.sweep && !view.entry.on_demand) pass.sweep.Cover(view);
-    }
-    if (copies) {
-      pass.to_copy.push_back(table);
-    } else {
-      EndCopy(pass, table);
-    }
-  }
+  for (const uint32_t table : tables) StartTable(pass, table);
   return true;
+}
+
+void Builder::StartTable(Pass& pass, uint32_t table) {
+  const BuildOrder& order = ledger_.Start(table);
+  started_(table);
+  if (order.links && order.cursor.empty()) cascades_.links().Reset(table);
+  bool copies = order.links;
+  for (const uint32_t id : order.views) {
+    const View& view = context_.plan.view(id);
+    if (view.is_rule()) context_.stage.Write().VoidAllLeases();
+    if (view.entry.on_demand) {
+      if (order.sweep) pass.sweep.Doom(view.pattern);
+      continue;
+    }
+    copies = true;
+    const bool anew = context_.stage.Write().BeginBuild(view, !order.cursor.empty());
+    if (!order.sweep || anew || view.is_feed()) continue;
+    pass.sweep.Cover(view);
+    pass.swept.insert(id);
+  }
+  if (copies) {
+    pass.to_copy.push_back(table);
+  } else {
+    EndCopy(pass, table);
+  }
+}
+
+bool Builder::busy() const {
+  const Clock::time_point now = Clock::now();
+  return reading_ || (now >= not_before_ && std::ranges::any_of(passes_, [now](const Pass& pass) {
+                        return pass.not_before <= now;
+                      }));
 }
 
 bool Builder::Begin() {
   if (reading_) return false;
-  const bool started = passes_.size() < kMostPasses && StartPass();
-  if (passes_.empty()) return false;
+  const bool started = passes_.size() - ranges_ < kMostPasses && StartPass();
+  if (!busy()) return started;
   // The turn passes on even if the read throws, so that a locked table holds up only its own pass.
-  passes_.splice(passes_.begin(), passes_, std::prev(passes_.end()));
+  do {
+    passes_.splice(passes_.begin(), passes_, std::prev(passes_.end()));
+  } while (passes_.front().not_before > Clock::now());
   Pass& pass = passes_.front();
   if (!pass.walk && !pass.to_copy.empty()) {
     const uint32_t table = pass.to_copy.front();
@@ -61,14 +107,28 @@ bool Builder::Begin() {
     pass.walk.emplace(context_, table, ledger_.running(table).cursor);
   }
   if (pass.walk) {
-    pass.walk->Read();
-  } else if (context_.stage.writes() == 0) {  // A scan does not see writes that are being held.
-    pass.sweep.Read();
+    ReadChunk(pass, *pass.walk);
+  } else if (context_.stage.writes() == 0 || pass.sweep.done()) {
+    pass.sweep.Read();  // A scan does not see writes that are being held.
   } else {
     return started;
   }
   reading_ = true;
   return true;
+}
+
+void Builder::ReadChunk(Pass& pass, RowWalk& walk) {
+  const BuildOrder& order = OrderOf(pass, walk.table());
+  const uint64_t rate = order.rows_per_second != 0 ? order.rows_per_second : rows_per_second_;
+  const Clock::time_point began = Clock::now();
+  walk.Read(rate == 0 ? SIZE_MAX : std::max<size_t>(1, rate / kReadsPerSecond));
+  for (const uint32_t id : order.views) {
+    const View& view = context_.plan.view(id);
+    if (view.is_document() && !view.entry.on_demand) documents_.Write(view, walk.rows());
+  }
+  if (rate == 0) return;
+  (order.rows_per_second != 0 ? pass.not_before : not_before_) =
+      began + std::chrono::microseconds(walk.rows().size() * 1'000'000 / rate);
 }
 
 bool Builder::Finish(const Position* position) {
@@ -80,11 +140,11 @@ bool Builder::Finish(const Position* position) {
   if (pass.walk) {
     CopyChunk(pass, *pass.walk);
     if (pass.walk->done()) {
-      EndCopy(pass, pass.walk->table());
+      if (!pass.range) EndCopy(pass, pass.walk->table());
       pass.walk.reset();
     }
   } else {
-    for (const KeySweep::Orphan& orphan : pass.sweep.Take()) context_.stage.Remove(orphan.key);
+    for (const KeySweep::Orphan& orphan : pass.sweep.Take()) orphan.Remove(context_.stage);
     if (pass.sweep.done()) {
       EndPass(pass);
       passes_.pop_front();
@@ -96,7 +156,7 @@ bool Builder::Finish(const Position* position) {
 
 void Builder::CopyChunk(Pass& pass, RowWalk& walk) {
   const uint32_t table = walk.table();
-  const BuildOrder& order = ledger_.running(table);
+  const BuildOrder& order = OrderOf(pass, table);
   std::vector<Row> rows = walk.Untouched();
   std::erase_if(rows, [&](Row row) {
     if (!cascades_.Reached(*walk.window(), table, row)) return false;
@@ -105,15 +165,19 @@ void Builder::CopyChunk(Pass& pass, RowWalk& walk) {
   });
   for (const uint32_t id : order.views) {
     const View& view = context_.plan.view(id);
-    if (view.entry.on_demand) continue;
-    if (order.sweep) pass.sweep.Expect(view, walk.rows());
+    if (pass.swept.contains(id)) pass.sweep.Expect(view, walk.rows());
+    if (view.entry.on_demand || view.is_document()) continue;
     for (const Row row : rows) {
-      if (view.Holds(row)) context_.stage.Put(view, row);
+      if (view.is_feed()) {
+        context_.stage.Append(view, {.after = row});
+      } else if (view.Holds(row)) {
+        context_.stage.Put(view, row);
+      }
     }
   }
   if (order.links) cascades_.AddRows(table, rows);
   walk.Advance();
-  ledger_.Advance(table, walk.cursor(), walk.rows().size());
+  if (!pass.range) ledger_.Advance(table, walk.cursor(), walk.rows().size());
 }
 
 void Builder::EndCopy(Pass& pass, uint32_t table) {
@@ -131,12 +195,17 @@ void Builder::EndPass(const Pass& pass) {
     context_.stage.Write().SetProgress(ProgressOf::kView, pattern, nullptr);
     retiring_ = false;
   }
+  if (pass.range) --ranges_;
 }
 
 bool Builder::FinishSettled() {
   bool finished = false;
   for (; !settling_.empty() && stale_.ReadUpTo(settling_.front().second); settling_.pop_front()) {
     const uint32_t table = settling_.front().first;
+    for (const uint32_t id : ledger_.running(table).views) {
+      const View& view = context_.plan.view(id);
+      if (!view.entry.on_demand) context_.stage.Write().EndBuild(view);
+    }
     const TableStatus status = ledger_.StatusOf(table);
     log::Info("table {}: ready, {} rows copied", status.table, status.rows_copied);
     ledger_.Finish(table);

@@ -10,6 +10,7 @@
 
 #include "pipeline/cascades.h"
 #include "pipeline/context.h"
+#include "pipeline/documents.h"
 #include "pipeline/key_sweep.h"
 #include "pipeline/ledger.h"
 #include "pipeline/row_walk.h"
@@ -23,18 +24,33 @@ namespace freshet {
 // waiting by a large one.
 class Builder final : public Job {
  public:
-  // `started` hears of each table as its pass begins.
+  // `started` hears of each table as its pass begins. `rows_per_second` is zero for no limit.
   Builder(Context& context, Ledger& ledger, StaleRows& stale, Cascades& cascades,
+          Documents& documents, uint64_t rows_per_second,
           std::function<void(uint32_t table)> started)
       : context_(context),
         ledger_(ledger),
         stale_(stale),
         cascades_(cascades),
+        documents_(documents),
+        rows_per_second_(rows_per_second),
         started_(std::move(started)) {}
 
   // Removes the keys of `patterns` but for `spared`, and then the patterns from the checkpoint.
   void Retire(const std::vector<std::string>& patterns, const std::vector<std::string>& spared);
   bool retiring() const { return retiring_; }
+
+  // Removes the keys that a set or a stream could not be added to. For before the first write.
+  void RemoveMisfits();
+
+  // Copies some of a table's rows. The checkpoint knows nothing of it.
+  void CopyRange(uint32_t table, const BackfillRequest& request);
+
+  // Whether it has work that the ledger does not list.
+  bool owes_more() const { return retiring_ || ranges_ > 0; }
+  // Whether it has a read under way, or could make one now.
+  bool busy() const;
+  bool reading_rows() const { return busy() && !passes_.empty() && passes_.front().walk; }
 
   bool Begin() override;
   bool Finish(const Position* position) override;
@@ -45,12 +61,20 @@ class Builder final : public Job {
 
     std::deque<uint32_t> to_copy;
     std::optional<RowWalk> walk;
+    std::optional<BuildOrder> range;  // In place of the ledger's order.
     KeySweep sweep;
+    std::set<uint32_t> swept;  // Views.
     std::vector<uint32_t> to_sweep;
     std::vector<std::string> retired;
+    Clock::time_point not_before;
   };
 
+  const BuildOrder& OrderOf(const Pass& pass, uint32_t table) const {
+    return pass.range ? *pass.range : ledger_.running(table);
+  }
   bool StartPass();
+  void StartTable(Pass& pass, uint32_t table);
+  void ReadChunk(Pass& pass, RowWalk& walk);
   void CopyChunk(Pass& pass, RowWalk& walk);
   void EndCopy(Pass& pass, uint32_t table);
   void EndPass(const Pass& pass);
@@ -60,8 +84,12 @@ class Builder final : public Job {
   Ledger& ledger_;
   StaleRows& stale_;
   Cascades& cascades_;
+  Documents& documents_;
+  uint64_t rows_per_second_;
   std::function<void(uint32_t)> started_;
-  std::list<Pass> passes_;  // The first has the turn.
+  std::list<Pass> passes_;        // The first has the turn.
+  Clock::time_point not_before_;  // For the config's limit, which all passes share.
+  size_t ranges_ = 0;
   bool reading_ = false;
   bool retiring_ = false;
   // Tables that are done once the rows marked stale up to a number have been read.

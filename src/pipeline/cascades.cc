@@ -9,13 +9,8 @@ using Action = Cascade::Action;
 
 // InnoDB fails a statement whose cascades go deeper than 15.
 constexpr int kMostCascadeDepth = 32;
-
-bool KeepsColumns(const Change& change, const ColumnIds& columns) {
-  return change.op == Op::kUpdate && std::ranges::all_of(columns, [&](uint32_t id) {
-           const Cell after = change.after[id];
-           return after.is_unchanged() || (!after.is_hole() && after == change.before[id]);
-         });
-}
+constexpr const char* kUnseenCascade =
+    "a foreign key's action may have deleted or changed rows, which this database does not log";
 
 Action ActionOf(const Link& link, const Change& change) {
   if (!change.cascades) return Action::kNone;
@@ -27,11 +22,15 @@ Action ActionOf(const Link& link, const Change& change) {
 }  // namespace
 
 void Cascades::Expand(std::span<const Change> changes, const Consumer& consume) {
+  if (!context_.plan.keeps_links) {
+    for (const Change& change : changes) consume(change);
+    return;
+  }
   Prefetch(changes);
   std::vector<Change> level;
   for (const Change& change : changes) {
     const TableUse& use = context_.plan.uses[change.table];
-    if (!use.parents.empty()) Relink(change);
+    if (use.has_links() && change.op != Op::kReset) Relink(change);
     consume(change);
     if (use.children.empty()) continue;
 
@@ -41,7 +40,27 @@ void Cascades::Expand(std::span<const Change> changes, const Consumer& consume) 
       Prefetch(causes);
       for (const Change& cause : causes) Fire(cause, consume, level);
     }
-    if (!std::exchange(level, {}).empty()) ledger_.RebuildDescendants(change.table, true);
+    if (!std::exchange(level, {}).empty())
+      ledger_.RebuildDescendants(change.table, kUnseenCascade, true);
+  }
+}
+
+std::set<uint32_t> Cascades::Reach(std::span<const Change> changes) const {
+  std::set<uint32_t> reached;
+  for (const Change& change : changes) {
+    for (const Link& link : context_.plan.uses[change.table].children) {
+      if (ActionOf(link, change) == Action::kNone || !reached.insert(link.child).second) continue;
+      reached.merge(ledger_.Descendants(link.child));
+    }
+  }
+  return reached;
+}
+
+void Cascades::NoteGaps(std::span<const Change> changes) {
+  for (const uint32_t table : Reach(changes)) {
+    for (const uint32_t id : context_.plan.uses[table].feeds) {
+      context_.stage.NoteGap(context_.plan.view(id), {kUnseenCascade});
+    }
   }
 }
 
@@ -85,7 +104,7 @@ void Cascades::Relink(const Change& change) {
 
   if (NeedsRecord(change)) {
     const auto records = links_.Find(table, links_.KeyPrefix(table, change.before));
-    if (!records) ledger_.Rebuild(table);
+    if (!records) ledger_.Rebuild(table, kUnseenCascade);
     if (records && !records->empty()) {
       for (const uint32_t id : columns) change.before[id] = records->front()[id];
     }
@@ -119,14 +138,19 @@ void Cascades::Fire(const Change& change, const Consumer& consume, std::vector<C
       children = links_.Find(link.child, prefix);
     }
     if (!children) {
-      ledger_.Rebuild(link.child);
-      ledger_.RebuildDescendants(link.child, true);
+      ledger_.Rebuild(link.child, kUnseenCascade);
+      ledger_.RebuildDescendants(link.child, kUnseenCascade, true);
       continue;
     }
     // A child that has no links yet is read later, but its own children may be in the sink now.
-    if (!AllLinked(link.child)) ledger_.RebuildDescendants(link.child, false);
+    if (!AllLinked(link.child)) {
+      ledger_.RebuildDescendants(link.child, kUnseenCascade, false);
+      ledger_.RebuildDocuments(link.child);
+    }
     for (Cell* child : *children) {
-      const Change& effect = effects.emplace_back(Effect(link, action, change, child));
+      Change& effect = effects.emplace_back(Effect(link, action, change, child));
+      effect.origin = change.origin;
+      effect.offset = change.offset;
       Relink(effect);
       consume(effect);
     }
@@ -165,13 +189,13 @@ void Cascades::AddRows(uint32_t table, std::span<const Row> rows) {
 }
 
 void Cascades::ReplaceRows(uint32_t table, std::span<const std::pair<Row, Row>> rows) {
-  if (context_.plan.uses[table].parents.empty()) return;
+  if (!context_.plan.uses[table].has_links()) return;
   for (const auto& [key, row] : rows) links_.Want(table, links_.KeyPrefix(table, key));
   std::vector<Row> present;
   for (const auto& [key, row] : rows) {
     const auto records = links_.Find(table, links_.KeyPrefix(table, key));
     if (!records) {
-      ledger_.Rebuild(table);
+      ledger_.Rebuild(table, kUnseenCascade);
       break;
     }
     for (const Row record : *records) links_.Set(table, record, false);

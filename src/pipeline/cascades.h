@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,11 @@ class Cascades {
 
   // Passes on `changes`, each followed by what it sets off. Those last until links().Flush().
   void Expand(std::span<const Change> changes, const Consumer& consume);
+
+  // The tables that cascades from `changes` can reach.
+  std::set<uint32_t> Reach(std::span<const Change> changes) const;
+  // For a plan that keeps no links: gives the feeds of those tables a gap.
+  void NoteGaps(std::span<const Change> changes);
 
   // Links rows that were read from the database, and are known to have no other links.
   void AddRows(uint32_t table, std::span<const Row> rows);

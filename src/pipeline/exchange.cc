@@ -50,9 +50,9 @@ void Exchange::Reload(std::vector<std::string> keys) {
   if (open_ && !asked_.exchange(true)) waker_.Raise();
 }
 
-bool Exchange::Backfill(std::string table) {
+bool Exchange::Backfill(BackfillRequest request) {
   return Ask([&] {
-    requests_.backfills.push_back(std::move(table));
+    requests_.backfills.push_back(std::move(request));
     return true;
   });
 }
@@ -62,6 +62,11 @@ bool Exchange::Verify(VerifyRequest request) {
     requests_.verifies.push_back(std::move(request));
     return true;
   });
+}
+
+void Exchange::SetPaused(bool paused) {
+  paused_ = paused;
+  Ask([] { return true; });
 }
 
 void Exchange::Stop() {
@@ -106,9 +111,9 @@ void Exchange::Publish(Freshness freshness) {
   PublishLocked(std::move(freshness));
 }
 
-void Exchange::PublishNotReady(std::shared_ptr<const Plan> plan) {
+void Exchange::PublishNotReady(std::shared_ptr<const Plan> plan, uint64_t ready_from) {
   const size_t size = plan->size();
-  Publish({std::move(plan), std::make_shared<std::vector<uint64_t>>(size, Freshness::kNotReady)});
+  Publish({std::move(plan), std::make_shared<std::vector<uint64_t>>(size, ready_from)});
 }
 
 void Exchange::SetBypassed(bool bypassed) {
@@ -140,6 +145,22 @@ void Exchange::ReportState(std::string state, std::optional<Error> error) {
   status_.lag_ms.reset();
 }
 
+void Exchange::ReportAlive() {
+  const std::scoped_lock lock(mutex_);
+  reported_at_ = Clock::now();
+}
+
+void Exchange::CountGap(std::string description) {
+  const std::scoped_lock lock(mutex_);
+  ++gaps_;
+  last_gap_ = std::move(description);
+}
+
+void Exchange::NoteVerify(LastVerify verify) {
+  const std::scoped_lock lock(mutex_);
+  last_verify_ = std::move(verify);
+}
+
 void Exchange::CountRebuild(const std::string& table) {
   const std::scoped_lock lock(mutex_);
   ++rebuilds_[table];
@@ -150,6 +171,10 @@ PipelineStatus Exchange::status() const {
   PipelineStatus status = status_;
   status.changes = changes_;
   status.bypassed = bypassed_;
+  status.sink = NameOf(sink_);
+  status.gaps = gaps_;
+  status.last_gap = last_gap_;
+  status.last_verify = last_verify_;
   for (TableStatus& table : status.tables) {
     const auto found = rebuilds_.find(table.table);
     table.rebuilds = found == rebuilds_.end() ? 0 : found->second;
@@ -166,7 +191,8 @@ PipelineStatus Exchange::status() const {
         "check the database's synchronous replicas: its commits are waiting for one");
   } else {
     status.error.emplace(ErrorKind::kUnavailable,
-                         fmt::format("the database or Redis has not answered for {} s", seconds),
+                         fmt::format("the database or {} has not answered for {} s",
+                                     sink_ == SinkKind::kRedis ? "Redis" : "the sink", seconds),
                          "check both servers, and the network to them");
   }
   return status;

@@ -10,13 +10,20 @@
 #include <string>
 #include <vector>
 
+#include "core/time.h"
 #include "core/waker.h"
 #include "pipeline/mirror.h"
 #include "pipeline/status.h"
 
 namespace freshet {
 
-using Clock = std::chrono::steady_clock;
+struct BackfillRequest {
+  std::string table;
+  // Inclusive bounds on the leading columns of its key. With either, rows are only copied.
+  Key lowest;
+  Key highest;
+  uint64_t rows_per_second = 0;  // Zero for the config's.
+};
 
 struct SyncRequest {
   SyncDepth depth = SyncDepth::kLog;
@@ -35,7 +42,7 @@ struct Requests {
   std::vector<SyncRequest> syncs;
   std::vector<Fill> fills;
   std::vector<std::string> reloads;
-  std::vector<std::string> backfills;  // Tables.
+  std::vector<BackfillRequest> backfills;
   std::vector<VerifyRequest> verifies;
   size_t fill_bytes = 0;
 };
@@ -43,7 +50,9 @@ struct Requests {
 // All that passes between the pipeline's thread and the others. Thread-safe.
 class Exchange final : public Mirror {
  public:
-  explicit Exchange(std::shared_ptr<const Plan> plan) { Close(std::move(plan)); }
+  Exchange(SinkKind sink, std::shared_ptr<const Plan> plan) : sink_(sink) {
+    Close(std::move(plan));
+  }
 
   std::shared_ptr<const Freshness> freshness() const override;
   uint64_t generation() const override { return generation_.load(std::memory_order_acquire); }
@@ -55,7 +64,7 @@ class Exchange final : public Mirror {
   void Reload(std::vector<std::string> keys) override;
 
   // These two return false if no pipeline is running.
-  bool Backfill(std::string table);
+  bool Backfill(BackfillRequest request);
   bool Verify(VerifyRequest request);
 
   // Says `stalled` if the pipeline's thread has not been heard from, whatever it said last.
@@ -63,6 +72,11 @@ class Exchange final : public Mirror {
 
   void SetBypassed(bool bypassed);
   bool bypassed() const { return bypassed_; }
+
+  // A paused pipeline reads and writes nothing, and goes on leading. It lasts as long as the
+  // process.
+  void SetPaused(bool paused);
+  bool paused() const { return paused_; }
 
   void Stop();
   bool stopping() const { return stopping_; }
@@ -77,10 +91,15 @@ class Exchange final : public Mirror {
   Requests Take();
 
   void Publish(Freshness freshness);
-  void PublishNotReady(std::shared_ptr<const Plan> plan);
+  void PublishNotReady(std::shared_ptr<const Plan> plan,
+                       uint64_t ready_from = Freshness::kNotReady);
   void Report(PipelineStatus status);
   void ReportState(std::string state, std::optional<Error> error);
+  // It is at work on something long, and not stalled.
+  void ReportAlive();
   void CountRebuild(const std::string& table);
+  void CountGap(std::string description);
+  void NoteVerify(LastVerify verify);
   void CountChanges(uint64_t changes) { changes_ += changes; }
   void SetLeading(bool leading) { leading_ = leading; }
   // What the thread is about to wait for: the message, should it never come back.
@@ -94,6 +113,7 @@ class Exchange final : public Mirror {
   bool Ask(Add add);
   void PublishLocked(Freshness freshness);
 
+  SinkKind sink_;
   mutable std::mutex mutex_;
   bool open_ = false;
   Requests requests_;
@@ -101,12 +121,16 @@ class Exchange final : public Mirror {
   PipelineStatus status_;
   Clock::time_point reported_at_;
   std::map<std::string, uint64_t> rebuilds_;
+  uint64_t gaps_ = 0;
+  std::string last_gap_;
+  std::optional<LastVerify> last_verify_;
 
   Waker waker_;
   KeyVersions versions_;
   std::atomic<bool> asked_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> leading_ = false;
+  std::atomic<bool> paused_ = false;
   std::atomic<bool> gated_ = false;
   std::atomic<bool> bypassed_ = false;
   std::atomic<uint64_t> generation_ = 0;

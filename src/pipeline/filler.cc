@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "views/documents.h"
+
 namespace freshet {
 namespace {
 
@@ -20,7 +22,10 @@ void Filler::Offer(Fill fill) {
 }
 
 void Filler::Reload(std::string key) {
-  if (context_.plan.Find(key) != nullptr) reloads_.push_back(std::move(key));
+  const View* view = context_.plan.Find(key);
+  if (view == nullptr) return;
+  // A set may be of any size, and never stop changing.
+  view->is_set() ? ledger_.Rebuild(*view) : reloads_.push_back(std::move(key));
 }
 
 void Filler::LookAtEvictionNotes() {
@@ -76,7 +81,7 @@ void Filler::ReadReloads() {
     }
   }
   auto rows = std::make_shared<RowSet>();
-  context_.database.Lookup(*view.schema, view.key_columns, keys, *rows);
+  LookupView(context_.database, view, keys, *rows);
   context_.sizer.Learn(view.table, *rows);
   reloads_.erase(reloads_.begin(), reloads_.begin() + static_cast<ptrdiff_t>(seen));
   reloads_.insert(reloads_.begin(), others.begin(), others.end());

@@ -16,7 +16,7 @@ namespace freshet {
 // begun at any time, so key versions stand in for a Window.
 class Filler final : public Job {
  public:
-  Filler(Context& context, const Ledger& ledger) : context_(context), ledger_(ledger) {}
+  Filler(Context& context, Ledger& ledger) : context_(context), ledger_(ledger) {}
 
   void Offer(Fill fill);
   void Reload(std::string key);
@@ -41,7 +41,7 @@ class Filler final : public Job {
 
   void ReadReloads();
   Context& context_;
-  const Ledger& ledger_;
+  Ledger& ledger_;
   std::deque<std::string> reloads_;
   std::map<std::string, int> retries_;
   std::vector<Pending> queued_;

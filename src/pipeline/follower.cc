@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <iterator>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -21,6 +22,8 @@ enum FollowAnswer : uint8_t {
   kTicket,
   kReadyFrom,
   kChanges,  // "all" if they are too many to list.
+  kDefinitions,
+  kBuilding,
   kFollowAnswerWords,
 };
 
@@ -39,6 +42,32 @@ std::vector<uint64_t> UnpackNumbers(const std::string& bytes) {
   std::vector<uint64_t> numbers(bytes.size() / sizeof(uint64_t));
   bytes.copy(reinterpret_cast<char*>(numbers.data()), numbers.size() * sizeof(uint64_t));
   return numbers;
+}
+
+// Equal for two views that give the same keys the same values.
+uint64_t IdentityOf(const View& view) { return Hash(view.pattern.text() + view.definition); }
+
+std::vector<uint64_t> IdentitiesOf(const Plan& plan) {
+  std::vector<uint64_t> identities(plan.size());
+  for (size_t id = 0; id < plan.size(); ++id) identities[id] = IdentityOf(plan.view(id));
+  return identities;
+}
+
+// The leader may run another config. What it writes for a view that it lacks is of no use here.
+std::vector<uint64_t> ReadyFrom(const Plan& plan, const std::vector<std::string>& answer) {
+  std::vector<uint64_t> leaders = UnpackNumbers(answer[kReadyFrom]);
+  if (plan.signature == answer[kSignature] && leaders.size() == plan.size()) return leaders;
+  const std::vector<uint64_t> identities = UnpackNumbers(answer[kDefinitions]);
+  std::map<uint64_t, uint64_t> by_identity;
+  for (size_t i = 0; i < std::min(leaders.size(), identities.size()); ++i) {
+    by_identity[identities[i]] = leaders[i];
+  }
+  std::vector<uint64_t> own = IdentitiesOf(plan);
+  for (uint64_t& each : own) {
+    const auto found = by_identity.find(each);
+    each = found == by_identity.end() ? Freshness::kSuspect : found->second;
+  }
+  return own;
 }
 
 uint64_t NumberIn(const std::string& word) { return ParseNumber<uint64_t>(word).value_or(0); }
@@ -77,6 +106,7 @@ bool Follower::Round() {
   });
   std::vector<std::string> question{"follow", log_only ? "log" : "catalog", std::to_string(epoch_),
                                     std::to_string(sequence_)};
+  question[1] += plan_->signature == leader_signature_ ? "" : " definitions";
   question.insert(question.end(), requests.reloads.begin(), requests.reloads.end());
   for (const Fill& fill : requests.fills) {
     const View& view = fill.plan->views[fill.view];
@@ -91,10 +121,12 @@ bool Follower::Round() {
     exchange_.Reload(std::move(requests.reloads));
     return false;
   }
+  leader_signature_ = (*answer)[kSignature];
   exchange_.SetBypassed((*answer)[kBypassed] == "yes");
   const bool fresh = Adopt(*answer, as_of);
   const std::shared_ptr<const Freshness> now = exchange_.freshness();
-  const bool built = std::ranges::count(*now->ready_from, Freshness::kNotReady) == 0;
+  const bool built =
+      !now->building && std::ranges::count(*now->ready_from, Freshness::kNotReady) == 0;
   std::erase_if(syncs_, [&](const SyncRequest& sync) {
     if (fresh && !built && sync.depth == SyncDepth::kRebuilt) return false;
     sync.done(fresh);
@@ -103,14 +135,14 @@ bool Follower::Round() {
   return true;
 }
 
-bool Follower::Adopt(const std::vector<std::string>& answer, Clock::time_point as_of) {
-  const bool passed = answer.size() >= kFollowAnswerWords;
-  const Stamp stamp = passed ? Stamp::Parse(answer[kStamp]).value_or(Stamp()) : Stamp();
+bool Follower::Adopt(std::vector<std::string> answer, Clock::time_point as_of) {
+  const bool passed = answer.size() > kChanges;
+  answer.resize(kFollowAnswerWords);
+  const Stamp stamp = Stamp::Parse(answer[kStamp]).value_or(Stamp());
   AdoptPlan(answer[kSignature], passed ? stamp.epoch : epoch_);
-  auto ready_from =
-      std::make_shared<std::vector<uint64_t>>(UnpackNumbers(passed ? answer[kReadyFrom] : ""));
-  if (!passed || plan_->signature != answer[kSignature] || ready_from->size() != plan_->size()) {
-    exchange_.PublishNotReady(plan_);
+  if (!passed) {
+    exchange_.PublishNotReady(
+        plan_, plan_->signature == answer[kSignature] ? Freshness::kNotReady : Freshness::kSuspect);
     return false;
   }
 
@@ -128,7 +160,12 @@ bool Follower::Adopt(const std::vector<std::string>& answer, Clock::time_point a
   epoch_ = stamp.epoch;
   sequence_ = ticket;
   exchange_.committed() = ticket;
-  exchange_.Publish({plan_, std::move(ready_from), stamp, as_of});
+  exchange_.Publish(
+      {.plan = plan_,
+       .ready_from = std::make_shared<std::vector<uint64_t>>(ReadyFrom(*plan_, answer)),
+       .stamp = stamp,
+       .as_of = as_of,
+       .building = answer[kBuilding] == "yes"});
   return true;
 }
 
@@ -139,16 +176,18 @@ void Follower::AdoptPlan(const std::string& signature, uint64_t epoch) {
     if (read->signature != plan_->signature) plan_ = std::move(read);
   }
   // Sequences of two epochs cannot be compared, and readers drop what they hold with the plan.
-  if (epoch != epoch_ && plan_->signature == signature) plan_ = std::make_shared<Plan>(*plan_);
+  if (epoch != epoch_) plan_ = std::make_shared<Plan>(*plan_);
 }
 
 void AnswerFollower(Exchange& exchange, const std::vector<std::string>& question,
                     std::function<void(std::vector<std::string>)> reply) {
   if (question.size() < kFollowQuestionWords) return;
-  const SyncDepth depth = question[1] == "log" ? SyncDepth::kLog : SyncDepth::kCatalog;
+  const SyncDepth depth = question[1].starts_with("log") ? SyncDepth::kLog : SyncDepth::kCatalog;
+  const bool definitions = question[1].ends_with(" definitions");
   const uint64_t epoch = NumberIn(question[2]);
   const uint64_t sequence = NumberIn(question[3]);
-  const auto answer = [&exchange, epoch, sequence, reply = std::move(reply)](bool passed) {
+  const auto answer = [&exchange, epoch, sequence, definitions,
+                       reply = std::move(reply)](bool passed) {
     const std::shared_ptr<const Freshness> freshness = exchange.freshness();
     std::vector<std::string> words{exchange.leading() ? "yes" : "no",
                                    freshness->bypassed ? "yes" : "no", freshness->plan->signature};
@@ -158,7 +197,9 @@ void AnswerFollower(Exchange& exchange, const std::vector<std::string>& question
           epoch == freshness->stamp.epoch ? exchange.versions().Since(sequence) : std::nullopt;
       words.insert(words.end(),
                    {freshness->stamp.Serialize(), std::to_string(ticket),
-                    PackNumbers(*freshness->ready_from), changes ? PackNumbers(*changes) : "all"});
+                    PackNumbers(*freshness->ready_from), changes ? PackNumbers(*changes) : "all",
+                    definitions ? PackNumbers(IdentitiesOf(*freshness->plan)) : "",
+                    freshness->building ? "yes" : "no"});
     }
     reply(std::move(words));
   };

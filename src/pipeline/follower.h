@@ -32,7 +32,7 @@ class Follower {
 
  private:
   bool Round();
-  bool Adopt(const std::vector<std::string>& answer, Clock::time_point as_of);
+  bool Adopt(std::vector<std::string> answer, Clock::time_point as_of);
   void AdoptPlan(const std::string& signature, uint64_t epoch);
 
   const Config& config_;
@@ -41,6 +41,7 @@ class Follower {
   uint64_t leader_;
   PlanReader read_plan_;
   std::shared_ptr<const Plan> plan_;
+  std::string leader_signature_;
   uint64_t epoch_ = 0;
   uint64_t sequence_ = 0;
   Clock::time_point next_plan_read_;

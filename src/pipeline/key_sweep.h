@@ -22,6 +22,9 @@ class KeySweep {
   struct Orphan {
     const View* view;  // Null if the key was doomed.
     std::string key;
+    std::string member;  // If the view is a set.
+
+    void Remove(Stage& stage) const;
   };
 
   explicit KeySweep(Context& context) : context_(context) {}
@@ -39,12 +42,18 @@ class KeySweep {
   // The orphans of the step, once its window has been passed. Closes the window.
   std::vector<Orphan> Take();
 
-  bool done() const { return phase_ == Phase::kDone && suspects_.empty() && orphans_.empty(); }
+  bool done() const {
+    return (phase_ == Phase::kDone || views_.empty()) && suspects_.empty() && orphans_.empty();
+  }
 
  private:
   enum class Phase : uint8_t { kCount, kFind, kDone };
 
   void Scan();
+  void ScanMembers();
+  void Count(Orphan item);
+  void EndScan();
+  bool IsSpared(const std::string& key) const;
   void AskDatabase();
   uint64_t& Bucket(uint64_t hash);
 
@@ -55,6 +64,7 @@ class KeySweep {
   std::vector<uint64_t> buckets_;
   Phase phase_ = Phase::kCount;
   std::string cursor_;
+  std::deque<Orphan> sets_;  // Whose members are still to be scanned, each with its cursor.
   std::deque<Orphan> suspects_;
   std::vector<Orphan> orphans_;
   std::optional<Window> window_;

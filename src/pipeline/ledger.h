@@ -15,11 +15,13 @@ namespace freshet {
 
 // What is to be built of one table.
 struct BuildOrder {
-  std::set<uint32_t> views;  // Rules too.
+  std::set<uint32_t> views;    // Rules and feeds too.
+  std::set<uint32_t> doubted;  // Those of them whose keys may be wrong meanwhile.
   bool links = false;
-  bool sweep = false;   // The sink may hold keys that no row accounts for.
-  Key cursor;           // Rows up to here are done.
-  uint64_t number = 0;  // Orders are numbered as they are placed; 0 for none.
+  bool sweep = false;            // The sink may hold keys that no row accounts for.
+  Key cursor;                    // Rows up to here are done.
+  uint64_t rows_per_second = 0;  // Zero for the config's.
+  uint64_t number = 0;           // Orders are numbered as they are placed; 0 for none.
 };
 
 // Which views and links can be trusted, which are being built, and which must be built again. It
@@ -27,15 +29,25 @@ struct BuildOrder {
 class Ledger {
  public:
   // Orders whatever `stored` does not vouch for. `occupied` are patterns that `stored` lacks and
-  // that match keys in the sink.
+  // that match keys in the sink. With `taking_over`, the sink is taken to have every row already.
   Ledger(const Plan& plan, Stage& stage, const Checkpoint& stored,
-         const std::set<std::string>& occupied);
+         const std::set<std::string>& occupied, bool taking_over);
 
-  // Orders all of a table. Without `links`, its links are still trusted.
-  void Rebuild(uint32_t table, bool links = true);
-  void Rebuild(const View& rule);
-  // Orders the tables that cascades from `table` can reach.
-  void RebuildDescendants(uint32_t table, bool links);
+  // Rows of the table may have changed unseen, for `reason`: orders all that is made of them, and
+  // gives its feeds a gap. Without `links`, its links are still trusted.
+  void Rebuild(uint32_t table, const std::string& reason, bool links = true);
+  // The same for the tables that cascades from `table` can reach.
+  void RebuildDescendants(uint32_t table, const std::string& reason, bool links);
+  // The same for a table whose feeds lack nothing.
+  void RebuildKeys(uint32_t table, bool links = true);
+  // Orders the documents that hold rows of the table.
+  void RebuildDocuments(uint32_t table);
+  void Rebuild(const View& view);
+  // Orders all of a table that nothing is known to be wrong with.
+  void Backfill(uint32_t table, uint64_t rows_per_second);
+
+  // The tables that cascades from `table` can reach.
+  std::set<uint32_t> Descendants(uint32_t table) const;
 
   // While a table has rows that only this process knows to be stale, a restart must rebuild it.
   void SetHasStaleRows(uint32_t table, bool stale);
@@ -51,11 +63,15 @@ class Ledger {
   uint64_t last_order() const { return last_order_; }
   bool Finished(uint64_t order) const { return open_.empty() || *open_.begin() > order; }
 
-  bool Ready(const View& view) const { return ready_from_[view.id] != UINT64_MAX; }
+  // Whether the keys that the view has are right, and whether it also has all that it should.
+  bool Ready(const View& view) const { return ready_from_[view.id] < Freshness::kSuspect; }
+  bool Built(const View& view) const;
   bool LinksReady(uint32_t table) const {
     return !tables_[table].wanted.links && !tables_[table].running.links;
   }
-  // As Freshness::ready_from. `revision` changes whenever it does.
+  // The views whose keys, if the sink has any, may be of another's making.
+  const std::vector<uint32_t>& inherited() const { return inherited_; }
+  // As Freshness::ready_from. `revision` changes whenever it does, or an order begins or ends.
   const std::vector<uint64_t>& ready_from() const { return ready_from_; }
   uint64_t revision() const { return revision_; }
 
@@ -73,23 +89,25 @@ class Ledger {
     uint64_t rows_copied = 0;
   };
 
-  void Resume(uint32_t table, const Checkpoint& stored, const std::set<std::string>& occupied);
-  void Forget(const Checkpoint& stored);
+  void Resume(uint32_t table, const std::set<std::string>& occupied, bool taking_over);
+  void ResumeFeed(const View& feed, const Progress* stored);
+  void Forget();
+  void Doubt(uint32_t id);
   void Place(uint32_t table);
   void Changed(uint32_t table);
-  std::vector<uint32_t> ViewsAndRules(uint32_t table) const;
-  void SaveOne(ProgressOf kind, const std::string& name, Progress progress);
+  void SaveOne(ProgressOf kind, const std::string& name, const Progress& progress);
 
   const Plan& plan_;
   Stage& stage_;
+  Checkpoint saved_;
   std::vector<Table> tables_;
   std::vector<uint64_t> ready_from_;
+  std::vector<uint32_t> inherited_;
   uint64_t revision_ = 0;
   uint64_t last_order_ = 0;
   std::set<uint64_t> open_;
   std::set<uint32_t> wanted_;
   std::set<uint32_t> unsaved_;
-  std::map<std::pair<ProgressOf, std::string>, Progress> saved_;
 };
 
 }  // namespace freshet

@@ -112,6 +112,14 @@ void LinkStore::Reset(uint32_t table) {
   context_.stage.Write().ResetLinks(context_.plan.tables[table]->name, true);
 }
 
+void LinkStore::Committed() {
+  for (auto& [table, links] : tables_) {
+    links.reset = false;
+    links.staged.clear();
+  }
+  std::erase_if(tables_, [](const auto& table) { return table.second.pending.empty(); });
+}
+
 void LinkStore::Flush() {
   for (auto& [table, links] : tables_) {
     for (const bool present : {false, true}) {  // Like writes in a row share a command.

@@ -42,7 +42,8 @@ class LinkStore {
 
   // Stages what was Set(), and frees the rows that Find() gave.
   void Flush();
-  void Committed() { tables_.clear(); }
+  // What has been staged is in the sink.
+  void Committed();
 
   Arena& arena() { return arena_; }
 

@@ -27,6 +27,8 @@ namespace freshet {
 // What is known about Redis at one moment. Immutable.
 struct Freshness {
   static constexpr uint64_t kNotReady = UINT64_MAX;
+  // Not ready either, and its keys may be of another entry's or another schema's making.
+  static constexpr uint64_t kSuspect = UINT64_MAX - 1;
 
   std::shared_ptr<const Plan> plan;  // Never null.
   // For each view and rule of `plan`, the commit from which its keys are right, or kNotReady while
@@ -37,7 +39,10 @@ struct Freshness {
   std::chrono::steady_clock::time_point as_of;
   bool bypassed = false;  // `freshet bypass on`: reads of every level go to the database.
 
-  bool Ready(const View& view) const { return (*ready_from)[view.id] != kNotReady; }
+  bool building = false;  // A view that is ready may still lack rows.
+
+  bool Ready(const View& view) const { return (*ready_from)[view.id] < kSuspect; }
+  bool Suspect(const View& view) const { return (*ready_from)[view.id] == kSuspect; }
 
   // False if Redis has been flushed or rolled back, or another pipeline writes to it.
   bool Vouches(const Stamp& read) const {

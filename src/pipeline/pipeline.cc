@@ -16,7 +16,8 @@ using std::chrono::milliseconds;
 constexpr milliseconds kShortestRetry{5};
 constexpr milliseconds kLongestRetry{500};
 constexpr milliseconds kSteadyAfter{1000};
-constexpr milliseconds kLeaderPatience{2000};
+constexpr milliseconds kLeaderPatience{1500};
+constexpr milliseconds kIdleInterval{100};
 
 uint64_t RandomId() { return Hash(RandomToken()); }
 
@@ -29,13 +30,13 @@ std::vector<std::string> TableNames(const Plan& plan) {
 
 }  // namespace
 
-Pipeline::Pipeline(const Config& config, Source& source, SinkOpener open_sink, Refusal refused)
-    : config_(config),
+Pipeline::Pipeline(Config config, Source& source, SinkOpener open_sink, Refusal refused)
+    : config_(std::move(config)),
       source_(source),
       open_sink_(std::move(open_sink)),
       refused_(std::move(refused)),
       id_(RandomId()),
-      exchange_(std::make_shared<Plan>(MakeDormantPlan(config))) {}
+      exchange_(config_.sink, std::make_shared<Plan>(MakeDormantPlan(config_))) {}
 
 void Pipeline::Start() {
   thread_ = std::thread([this] { Run(); });
@@ -47,6 +48,7 @@ Pipeline::~Pipeline() {
 }
 
 void Pipeline::Run() {
+  if (config_.sink != SinkKind::kRedis) log::SetLabel(NameOf(config_.sink));
   for (milliseconds pause = kShortestRetry; !exchange_.stopping();) {
     const Clock::time_point began = Clock::now();
     try {
@@ -56,7 +58,9 @@ void Pipeline::Run() {
     }
     pause =
         Clock::now() - began > kSteadyAfter ? kShortestRetry : std::min(2 * pause, kLongestRetry);
-    exchange_.waker().Wait(pause);
+    const std::string state = exchange_.status().state;
+    exchange_.waker().Wait(state == "standby" || state == "paused" ? std::min(pause, kIdleInterval)
+                                                                   : pause);
   }
   exchange_.SetLeading(false);
 }
@@ -92,10 +96,18 @@ bool Pipeline::Recover(const Error& error) {
 }
 
 void Pipeline::RunSession() {
-  Footing footing{.sink = open_sink_()};
+  // Redis itself says who leads it, since gateways that stand by must follow that process.
+  const bool in_redis = config_.sink == SinkKind::kRedis;
+  if (!in_redis && !Elected()) return;
+  if (exchange_.paused() && exchange_.leading()) {
+    exchange_.ReportState("paused", std::nullopt);
+    return;
+  }
+  Footing footing{.sink = open_sink_(config_)};
+  footing.sink->Claim();
   footing.stored = footing.sink->Load().value_or(Checkpoint());
-  if (!started_) LearnDormantKeys(footing.stored);
-  if (StandBy(*footing.sink, footing.stored)) return;
+  if (in_redis && !started_) LearnDormantKeys(footing.stored);
+  if (in_redis && StandBy(*footing.sink, footing.stored)) return;
   Prepare(footing);
 
   const std::vector<std::string> patterns = PatternsOf(config_, *footing.plan);
@@ -103,13 +115,37 @@ void Pipeline::RunSession() {
   log::Info("following the log from {}", footing.reader->position()->Describe());
   started_ = true;
   last_failure_.clear();
-  Session session(config_, exchange_, std::move(footing));
+  Session session(config_, exchange_, std::move(footing), next_verify_);
   try {
     session.Run();
   } catch (const Error&) {
     if (!session.retiring()) owned_ = {patterns.begin(), patterns.end()};
     throw;
   }
+  exchange_.ReportState(exchange_.paused() ? "paused" : "starting", std::nullopt);
+}
+
+bool Pipeline::Elected() {
+  if (election_.Win()) return true;
+  log_lost_ = false;
+  if (!started_) exchange_.Close(ReadStandbyPlan());
+  ReportStandby();
+  return false;
+}
+
+std::shared_ptr<const Plan> Pipeline::ReadStandbyPlan() {
+  auto plan = std::make_shared<Plan>(MakePlan(config_, source_.Connect()->ReadCatalog()));
+  if (!started_ && !plan->problems.empty()) throw Combine(plan->problems);
+  started_ = true;
+  return plan;
+}
+
+void Pipeline::ReportStandby() {
+  if (exchange_.status().state != "standby") {
+    log::Info("standing by: another process named {} leads", config_.name);
+  }
+  exchange_.Report({.state = "standby"});
+  last_failure_.clear();
 }
 
 // Returns false at once if no other process leads.
@@ -122,19 +158,9 @@ bool Pipeline::StandBy(Sink& sink, const Checkpoint& stored) {
     return false;
   }
   log_lost_ = false;
-  if (exchange_.status().state != "standby") {
-    log::Info("standing by: another process named {} leads", config_.name);
-  }
-  const auto read_plan = [this] {
-    auto plan = std::make_shared<Plan>(MakePlan(config_, source_.Connect()->ReadCatalog()));
-    if (!started_ && !plan->problems.empty()) throw Combine(plan->problems);
-    started_ = true;
-    return plan;
-  };
-  if (!started_) exchange_.Close(read_plan());
-  exchange_.Report({.state = "standby"});
-  last_failure_.clear();
-  Follower(config_, exchange_, sink, leader, read_plan).Run();
+  if (!started_) exchange_.Close(ReadStandbyPlan());
+  ReportStandby();
+  Follower(config_, exchange_, sink, leader, [this] { return ReadStandbyPlan(); }).Run();
   return true;
 }
 
@@ -167,30 +193,40 @@ void Pipeline::Prepare(Footing& footing) {
     throw Combine(footing.survey.problems);
   }
 
+  footing.taking_over =
+      !config_.start_at.empty() && stored.position.empty() && stored.feeds.empty();
   if (log_lost_ || stored.position.empty()) {
     stored.position.clear();
     stored.partial.clear();
+    stored.ahead = 0;
   }
-  exchange_.SetLeading(true);
+  if (config_.sink == SinkKind::kRedis) exchange_.SetLeading(true);
   // Versions may have been learnt from another leader, and be above our own sequence.
   exchange_.mutable_versions().SetAll(exchange_.committed());
   footing.stamp = {id_, RandomId(), ++exchange_.committed()};
-  sink.Commit(footing.stamp, stored.position, stored.partial);
+  sink.Commit({.stamp = footing.stamp,
+               .position = stored.position,
+               .partial = stored.partial,
+               .ahead = stored.ahead});
   sink.Drain();
   log_lost_ = false;
 
   database.Publish(first->tables);
-  const std::string position = stored.position.empty() ? database.StartLog() : stored.position;
+  std::string position = stored.position;
+  if (position.empty()) {
+    position = footing.taking_over ? database.StartLogAt(config_.start_at) : database.StartLog();
+  }
   // Read again: publishing changes fingerprints, and the log will not show DDL from before it
   // began.
   footing.plan = std::make_shared<Plan>(MakePlan(config_, database.ReadCatalog()));
   const Plan& plan = *footing.plan;
   if (!plan.problems.empty() || TableNames(plan) != TableNames(*first) ||
       PatternsOf(config_, plan) != PatternsOf(config_, *first)) {
-    throw Error(ErrorKind::kSchemaChanged, "the schema has changed", "none is needed");
+    throw SchemaChanged();
   }
   Announce(plan);
   footing.reader = source_.OpenLog(plan.tables, position);
+  sink.Begin(plan);
 }
 
 void Pipeline::Announce(const Plan& plan) {

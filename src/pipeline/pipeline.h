@@ -10,8 +10,8 @@
 
 #include "config/config.h"
 #include "core/source.h"
-#include "pipeline/exchange.h"
-#include "sinks/sink.h"
+#include "pipeline/election.h"
+#include "pipeline/flow.h"
 
 namespace freshet {
 
@@ -20,42 +20,42 @@ struct Footing;
 // One source and one sink, on a thread of their own from construction to destruction. It runs one
 // Session after another, and decides what each failure means. While another process with the same
 // name leads, it stands by.
-class Pipeline {
+class Pipeline final : public Flow {
  public:
-  using SinkOpener = std::function<std::unique_ptr<Sink>()>;
-  // Hears, on the pipeline's thread, of a mistake that kept it from ever starting. It has then
-  // ended, and has written nothing. Later failures only stall it until they are cured.
-  using Refusal = std::function<void(const Error&)>;
-
-  // `config` and `source` must outlive it.
-  Pipeline(const Config& config, Source& source, SinkOpener open_sink, Refusal refused);
-  ~Pipeline();
+  // `source` must outlive it.
+  Pipeline(Config config, Source& source, SinkOpener open_sink, Refusal refused);
+  ~Pipeline() override;
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  // Separate from construction, so that whoever answers for this process can be set up first.
-  void Start();
+  void Start() override;
 
-  // Random; it names this process in stamps.
-  uint64_t id() const { return id_; }
-  Exchange& exchange() { return exchange_; }
+  const Config& config() const override { return config_; }
+  uint64_t id() const override { return id_; }
+  Exchange& exchange() override { return exchange_; }
 
  private:
   void Run();
   void RunSession();
+  bool Elected();
   bool StandBy(Sink& sink, const Checkpoint& stored);
+  std::shared_ptr<const Plan> ReadStandbyPlan();
+  void ReportStandby();
   void LearnDormantKeys(const Checkpoint& stored);
   void Prepare(Footing& footing);
   void Announce(const Plan& plan);
   bool Recover(const Error& error);
 
-  const Config& config_;
+  const Config config_;
   Source& source_;
   SinkOpener open_sink_;
   Refusal refused_;
   uint64_t id_;
   Exchange exchange_;
 
+  Election election_{source_, exchange_};
+
+  Clock::time_point next_verify_ = Clock::now() + config_.verify_every;
   bool started_ = false;
   bool log_lost_ = false;
   std::set<std::string> owned_;  // Patterns, remembered in case the sink loses the checkpoint.

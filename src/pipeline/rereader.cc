@@ -57,9 +57,15 @@ void Rereader::Write(Row key, Row row, bool settled) {
     const Row named = row == nullptr ? key : row;
     if (row != nullptr && view.Holds(row)) {
       context_.stage.Put(view, row);
-    } else if (HasValues(named, view.key_columns)) {
-      context_.stage.Remove(view.KeyFor(named));
+    } else if (HasValues(named, view.identity)) {
+      context_.stage.Remove(view, named);
     }
+  }
+  if (!settled) return;
+  for (const uint32_t id : context_.plan.uses[table_].feeds) {
+    context_.stage.Append(
+        context_.plan.view(id),
+        row != nullptr ? Event{.after = row} : Event{.op = EventOp::kDelete, .before = key});
   }
 }
 

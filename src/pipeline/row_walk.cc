@@ -2,11 +2,15 @@
 
 namespace freshet {
 
-void RowWalk::Read() {
+void RowWalk::Read(size_t most_rows) {
   const TableSchema& schema = *context_.plan.tables[table_];
   chunk_.Clear();
-  const bool at_end = context_.database.Scan(schema, cursor_, context_.sizer.rows(table_),
-                                             2 * ReadSizer::kBytes, chunk_);
+  const size_t rows = std::min(most_rows, context_.sizer.rows(table_));
+  const bool at_end =
+      filter_.lowest.empty() && filter_.highest.empty()
+          ? context_.database.Scan(schema, cursor_, rows, 2 * ReadSizer::kBytes, chunk_)
+          : context_.database.ScanWhere(schema, filter_, cursor_, rows, 2 * ReadSizer::kBytes,
+                                        chunk_);
   context_.sizer.Learn(table_, chunk_);
   window_.emplace(context_.windows, table_, context_.database.EndOfLog());
   at_end_ = at_end;

@@ -11,11 +11,11 @@ namespace freshet {
 // Goes through a table in key order, a chunk at a time, with no lock and no long transaction.
 class RowWalk {
  public:
-  RowWalk(Context& context, uint32_t table, Key cursor)
-      : context_(context), table_(table), cursor_(std::move(cursor)) {}
+  RowWalk(Context& context, uint32_t table, Key cursor, RowFilter filter = {})
+      : context_(context), table_(table), cursor_(std::move(cursor)), filter_(std::move(filter)) {}
 
   // Reads the next chunk and opens its window.
-  void Read();
+  void Read(size_t most_rows = SIZE_MAX);
   const Window* window() const { return window_ ? &*window_ : nullptr; }
 
   // The chunk, and those of its rows that are still as they were read. Valid until the next Read().
@@ -33,6 +33,7 @@ class RowWalk {
   Context& context_;
   uint32_t table_;
   Key cursor_;
+  RowFilter filter_;
   bool at_end_ = false;
   RowSet chunk_;
   std::vector<size_t> numbers_;

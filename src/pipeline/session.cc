@@ -27,32 +27,39 @@ struct Stopped : std::exception {};
 
 }  // namespace
 
-Session::Session(const Config& config, Exchange& exchange, Footing footing)
+Session::Session(const Config& config, Exchange& exchange, Footing footing,
+                 Clock::time_point& next_verify)
     : config_(config),
       exchange_(exchange),
       footing_(std::move(footing)),
       plan_(*footing_.plan),
       reader_(*footing_.reader),
-      stage_(*footing_.sink, windows_, exchange.mutable_versions(), exchange.committed(),
-             footing_.stamp),
+      stage_(*footing_.sink, windows_, exchange, footing_.stamp),
       context_{plan_, *footing_.database, *footing_.sink, windows_, stage_},
-      ledger_(plan_, stage_, footing_.stored, footing_.survey.occupied),
+      ledger_(plan_, stage_, footing_.stored, footing_.survey.occupied, footing_.taking_over),
       stale_(ledger_),
       cascades_(context_, ledger_, stale_),
-      applier_(context_, ledger_, stale_, cascades_, footing_.stored.partial),
-      builder_(context_, ledger_, stale_, cascades_,
+      documents_(context_, ledger_,
+                 [this] {
+                   if (exchange_.stopping()) throw Stopped();
+                   Commit();
+                   exchange_.ReportAlive();
+                 }),
+      applier_(context_, ledger_, stale_, cascades_, documents_, footing_.stored.partial),
+      builder_(context_, ledger_, stale_, cascades_, documents_, config.backfill.rows_per_second,
                [this](uint32_t table) {
                  log::Info("table {}: backfilling", plan_.tables[table]->name);
                  exchange_.CountRebuild(plan_.tables[table]->name);
                }),
       rereader_(context_, stale_, cascades_),
       filler_(context_, ledger_),
-      verifies_(context_, ledger_, stale_, [this] { CheckCatalog(); }),
-      barriers_(exchange, footing_.plan, stage_, ledger_, stale_,
-                [this] { return builder_.retiring() || filler_.recovering(); }),
+      verifies_(context_, ledger_, stale_, documents_, exchange, [this] { CheckCatalog(); }),
+      barriers_(exchange, footing_.plan, stage_, ledger_, stale_, documents_, *footing_.sink,
+                [this] { return builder_.owes_more() || filler_.recovering(); }),
       workers_{{{&verifies_}, {&rereader_}, {&builder_}, {&filler_}}},
       position_(reader_.position()),
-      next_verify_(Clock::now() + config.verify_every) {}
+      point_{.partial = applier_.partial(), .ahead = footing_.stored.ahead},
+      next_verify_(next_verify) {}
 
 void Session::Run() {
   Settle();
@@ -60,7 +67,8 @@ void Session::Run() {
   Report();
   exchange_.Open();
   try {
-    for (bool busy = true; !exchange_.stopping();) {
+    if (point_.ahead > 0) Replay();
+    for (bool busy = true; !exchange_.stopping() && !exchange_.paused() && exchange_.leading();) {
       TakeRequests();
       busy |= OpenBarrier();
       busy |= BeginReads();
@@ -70,7 +78,7 @@ void Session::Run() {
       if ((stage_.writes() > 0 || barriers_.wants_commit()) && !Holding()) {
         Commit();
         busy = true;
-      } else {
+      } else if (!gathering_) {
         stage_.Drain();
       }
       if (Building() != reported_building_) Report();  // Before `wait` is answered.
@@ -81,6 +89,7 @@ void Session::Run() {
   } catch (const Stopped&) {
     return;  // What was staged is read again by the next run.
   }
+  if (!exchange_.leading()) return;
   if (stage_.writes() > 0) Commit();
   stage_.Drain();
   reader_.Confirm(*committed_position_);
@@ -94,12 +103,30 @@ void Session::Settle() {
     query_keys.push_back(query.key.text);
     stage_.Write().SetProgress(ProgressOf::kView, TemplateLiteral(query.key.text), &owned);
   }
+  for (const View& feed : plan_.feeds) {
+    if (feed.owns_keys())
+      stage_.Write().SetProgress(ProgressOf::kView, feed.pattern.text(), &owned);
+  }
+  builder_.RemoveMisfits();
   const Progress retired{.sweep = true};
   for (const std::string& pattern : footing_.survey.retired) {
     stage_.Write().SetProgress(ProgressOf::kView, pattern, &retired);
   }
   builder_.Retire(footing_.survey.retired, query_keys);
   if (footing_.stored.rules.empty()) stage_.Write().VoidAllLeases();  // So that the field exists.
+  Commit();
+}
+
+// The sink may hold some of the first changes already. Written one by one they would take keys
+// back, so they are netted into one commit.
+void Session::Replay() {
+  const PositionPtr end = context_.database.EndOfLog();
+  while (batch_.changes.size() < point_.ahead && !reader_.position()->Covers(*end)) {
+    if (exchange_.stopping()) throw Stopped();
+    reader_.Read(batch_, kReportInterval, exchange_.waker());
+  }
+  ApplyBatch(true);
+  point_.ahead = 0;
   Commit();
 }
 
@@ -113,9 +140,16 @@ void Session::TakeRequests() {
   for (VerifyRequest& verify : requests.verifies) verifies_.Add(std::move(verify));
   for (Fill& fill : requests.fills) filler_.Offer(std::move(fill));
   for (std::string& key : requests.reloads) filler_.Reload(std::move(key));
-  for (const std::string& name : requests.backfills) {
-    for (uint32_t table = 0; table < plan_.tables.size(); ++table) {
-      if (plan_.tables[table]->name == name) ledger_.Rebuild(table);
+  for (const BackfillRequest& request : requests.backfills) Backfill(request);
+}
+
+void Session::Backfill(const BackfillRequest& request) {
+  for (uint32_t table = 0; table < plan_.tables.size(); ++table) {
+    if (plan_.tables[table]->name != request.table) continue;
+    if (request.lowest.empty() && request.highest.empty()) {
+      ledger_.Backfill(table, request.rows_per_second);
+    } else {
+      builder_.CopyRange(table, request);
     }
   }
 }
@@ -161,13 +195,20 @@ bool Session::ReadLog(bool wait) {
   batch_.Clear();
   reader_.Read(batch_, wait ? std::clamp(until_tick, {}, kReportInterval) : milliseconds(),
                exchange_.waker());
+  return ApplyBatch(false);
+}
+
+bool Session::ApplyBatch(bool replayed) {
   AwaitVisible();
-  position_ = reader_.position();
   const size_t changes = batch_.changes.size();
+  backlog_ = batch_.full();
   if (changes > 0) {
     exchange_.CountChanges(changes);
-    applier_.Apply(batch_);
+    applier_.Apply(batch_, replayed);
+    point_.partial = applier_.partial();
+    point_.changes += changes;
   }
+  position_ = reader_.position();
   if (batch_.catalog_changed) CheckCatalog();
   ledger_.Save();
   return changes > 0;
@@ -199,28 +240,34 @@ bool Session::FinishReads() {
   return finished;
 }
 
-// A commit waits a little for the rows that it made stale, so that their transaction lands whole.
+// A commit waits a little for the rows that it made stale, so that their transaction lands whole,
+// and for more writes if the sink prefers that and they are there to be had.
 bool Session::Holding() {
-  if (stale_.empty() || stale_.last_mark() == committed_mark_) return false;
+  gathering_ = stage_.writes() < context_.sink.preferred_writes() && verifies_.empty() &&
+               (backlog_ || builder_.reading_rows());
+  if (!gathering_ && (stale_.empty() || stale_.last_mark() == committed_mark_)) return false;
   if (!holding_since_) holding_since_ = Clock::now();
-  return Clock::now() - *holding_since_ < kLongestHold && stage_.writes() < kMostHeldWrites;
+  return Clock::now() - *holding_since_ < kLongestHold &&
+         (gathering_ || stage_.writes() < kMostHeldWrites);
 }
 
 void Session::Commit() {
   ledger_.Save();
-  if (position_ != committed_position_) committed_text_ = position_->Serialize();
+  if (position_ != committed_position_) point_.position = position_->Serialize();
   committed_position_ = position_;
-  stage_.Commit(committed_text_, applier_.partial());
+  stage_.Commit(point_);
+  point_.changes = 0;
   cascades_.links().Committed();
   committed_mark_ = stale_.last_mark();
   holding_since_.reset();
+  gathering_ = false;
 }
 
 void Session::CheckCatalog() {
   if (MakePlan(config_, context_.database.ReadCatalog()).signature == plan_.signature) return;
   Commit();
   stage_.Drain();
-  throw Error(ErrorKind::kSchemaChanged, "the schema has changed", "none is needed");
+  throw SchemaChanged();
 }
 
 void Session::Tick() {
@@ -230,11 +277,12 @@ void Session::Tick() {
   next_tick_ = now + std::min(kLongestTick, config_.max_staleness / 4);
   barrier_due_ = true;
   // Transactions on other tables move the position too, and the database keeps its log till then.
-  if (stage_.writes() == 0 && position_->Serialize() != committed_text_) Commit();
+  if (stage_.writes() == 0 && position_->Serialize() != point_.position) Commit();
   stage_.Drain();
   reader_.Confirm(*committed_position_);
   if (now >= next_sink_check_) CheckSink();
-  if (config_.verify_every.count() > 0 && now >= next_verify_) ScheduleVerify();
+  if (config_.verify_every.count() > 0 && now >= next_verify_ && !plan_.views.empty())
+    ScheduleVerify();
 }
 
 void Session::CheckSink() {
@@ -243,8 +291,9 @@ void Session::CheckSink() {
   retained_log_bytes_ = context_.database.RetainedLogBytes();
   const std::vector<Error> problems = context_.sink.Check(plan_);
   if (problems.empty()) return;
+  if (config_.sink != SinkKind::kRedis) throw Combine(problems);
   // Keys may have been evicted since the last check.
-  for (uint32_t table = 0; table < plan_.tables.size(); ++table) ledger_.Rebuild(table);
+  for (uint32_t table = 0; table < plan_.tables.size(); ++table) ledger_.RebuildKeys(table);
   Commit();
   stage_.Drain();
   throw Combine(problems);
@@ -267,7 +316,7 @@ void Session::ScheduleVerify() {
 }
 
 bool Session::Building() const {
-  return builder_.retiring() || !ledger_.Finished(ledger_.last_order());
+  return builder_.owes_more() || !ledger_.Finished(ledger_.last_order());
 }
 
 void Session::Report() {
@@ -275,7 +324,8 @@ void Session::Report() {
   reported_building_ = Building();
   PipelineStatus status{.state = reported_building_ ? "backfilling" : "streaming",
                         .position = position_->Describe(),
-                        .retained_log_bytes = retained_log_bytes_};
+                        .retained_log_bytes = retained_log_bytes_,
+                        .rejected = context_.sink.rejected()};
   if (const auto lag = barriers_.lag()) status.lag_ms = lag->count();
   for (uint32_t table = 0; table < plan_.tables.size(); ++table) {
     status.tables.push_back(ledger_.StatusOf(table));

@@ -27,19 +27,23 @@ struct Footing {
   Checkpoint stored;  // With no position if the log has just been started.
   Survey survey;
   Stamp stamp;
+  bool taking_over = false;  // The log starts at Config::start_at.
 };
 
 // A pipeline from one set of connections and one plan, until either fails it. All that outlasts a
 // session is in the checkpoint, so every kind of failure is met the same way: start another.
 class Session {
  public:
-  Session(const Config& config, Exchange& exchange, Footing footing);
+  // `next_verify` outlives it, so that the schedule does.
+  Session(const Config& config, Exchange& exchange, Footing footing,
+          Clock::time_point& next_verify);
 
   ~Session() { exchange_.Reload(filler_.Unfinished()); }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  // Returns when asked to stop. Throws kSchemaChanged when the plan is outdated.
+  // Returns when asked to stop or pause, or deposed. Throws kSchemaChanged when the plan is
+  // outdated.
   void Run();
 
   // Whether keys of retired entries may still be in the sink.
@@ -52,10 +56,13 @@ class Session {
   };
 
   void Settle();
+  void Replay();
   void TakeRequests();
+  void Backfill(const BackfillRequest& request);
   bool OpenBarrier();
   bool BeginReads();
   bool ReadLog(bool wait);
+  bool ApplyBatch(bool replayed);
   void AwaitVisible();
   bool FinishReads();
   bool Holding();
@@ -79,6 +86,7 @@ class Session {
   Ledger ledger_;
   StaleRows stale_;
   Cascades cascades_;
+  Documents documents_;
   Applier applier_;
   Builder builder_;
   Rereader rereader_;
@@ -90,7 +98,7 @@ class Session {
   Batch batch_;
   PositionPtr position_;
   PositionPtr committed_position_;
-  std::string committed_text_;
+  CommitPoint point_;  // As of `position_`, but for its text, which is the last commit's.
   std::optional<uint64_t> retained_log_bytes_;
   std::optional<Clock::time_point> holding_since_;
   uint64_t committed_mark_ = 0;
@@ -98,7 +106,9 @@ class Session {
   Clock::time_point next_tick_;
   Clock::time_point next_report_;
   Clock::time_point next_sink_check_;
-  Clock::time_point next_verify_;
+  Clock::time_point& next_verify_;
+  bool backlog_ = false;    // The last batch was full.
+  bool gathering_ = false;  // Writes are held for the sink's sake.
   bool barrier_due_ = true;
   bool reported_building_ = false;
 };

@@ -20,7 +20,7 @@ void StaleRows::Mark(uint32_t table, std::string_view key) {
   if (rows.marks.size() <= kMostStaleRows) return;
   tables_.erase(table);
   ledger_.SetHasStaleRows(table, false);
-  ledger_.Rebuild(table);
+  ledger_.Rebuild(table, "too many of its rows were logged in part");
 }
 
 void StaleRows::MarkUnlinked(uint32_t table, std::string_view key) {

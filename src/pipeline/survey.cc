@@ -19,7 +19,9 @@ struct Claimant {
 std::vector<Claimant> ClaimantsOf(const Config& config, const Plan& plan) {
   std::vector<Claimant> claimants;
   claimants.reserve(plan.views.size() + config.queries.size());
-  for (const View& view : plan.views) {
+  for (size_t id = 0; id < plan.size(); ++id) {
+    const View& view = plan.view(id);
+    if (!view.owns_keys()) continue;
     claimants.push_back({view.pattern, view.entry.key.line, view.entry.adopt});
   }
   for (const QueryEntry& query : config.queries) {
@@ -49,7 +51,9 @@ void FindOccupied(const Config& config, const std::vector<Claimant>& claimants,
         decided.insert(number);
         survey.problems.push_back(config.ErrorAt(
             claimant.line,
-            fmt::format("Redis already has keys that this entry would own, such as `{}`",
+            fmt::format("{} that this entry would own, such as `{}`",
+                        config.sink == SinkKind::kRedis ? "Redis already has keys"
+                                                        : "the index already has documents",
                         Printable(key.substr(0, 200))),
             "choose another `key`, or add `adopt: true` (--adopt without a file) to let Freshet "
             "overwrite them and delete those that have no row"));
@@ -90,6 +94,10 @@ Survey TakeSurvey(const Config& config, const Plan& plan, Database& database, Si
   survey.retired.assign(retired.begin(), retired.end());
   if (!claimants.empty()) FindOccupied(config, claimants, known, sink, survey);
   return survey;
+}
+
+Error SchemaChanged() {
+  return {ErrorKind::kSchemaChanged, "the schema has changed", "none is needed"};
 }
 
 Error Combine(const std::vector<Error>& problems) {

@@ -28,6 +28,9 @@ Survey TakeSurvey(const Config& config, const Plan& plan, Database& database, Si
                   const Checkpoint& stored, const std::set<std::string>& owned,
                   bool tables_required);
 
+// What ends a session whose plan is outdated.
+Error SchemaChanged();
+
 // One error for all of `problems`, which must not be empty.
 Error Combine(const std::vector<Error>& problems);
 

@@ -18,11 +18,13 @@ namespace freshet {
 class VerifyQueue final : public Job {
  public:
   // `check_catalog` throws if DDL has outdated the plan, which would look like drift.
-  VerifyQueue(Context& context, Ledger& ledger, const StaleRows& stale,
-              std::function<void()> check_catalog)
+  VerifyQueue(Context& context, Ledger& ledger, const StaleRows& stale, const Documents& documents,
+              Exchange& exchange, std::function<void()> check_catalog)
       : context_(context),
         ledger_(ledger),
         stale_(stale),
+        documents_(documents),
+        exchange_(exchange),
         check_catalog_(std::move(check_catalog)) {}
   ~VerifyQueue() override;
   VerifyQueue(const VerifyQueue&) = delete;
@@ -40,6 +42,8 @@ class VerifyQueue final : public Job {
   Context& context_;
   Ledger& ledger_;
   const StaleRows& stale_;
+  const Documents& documents_;
+  Exchange& exchange_;
   std::function<void()> check_catalog_;
   std::deque<VerifyRequest> requests_;
   std::optional<Verifier> verifier_;

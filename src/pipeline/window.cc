@@ -26,6 +26,10 @@ size_t Window::Watch(const std::string& name) {
   return entry->second;
 }
 
+bool Windows::Watches(uint32_t table) const {
+  return std::ranges::any_of(open_, [&](const Window* window) { return window->table_ == table; });
+}
+
 bool Windows::Watches(uint32_t table, std::string_view name) const {
   return std::ranges::any_of(open_, [&](const Window* window) {
     return window->table_ == table && window->numbers_.contains(Lookup(name));

@@ -38,6 +38,8 @@ class Window {
     return position == nullptr || position->Covers(*barrier_);
   }
 
+  const PositionPtr& barrier() const { return barrier_; }
+
   // Cascades reach rows through links, which a row that has only been read does not have yet.
   bool saw_cascade() const { return overflowed_ || !cascades_.empty(); }
   bool SawCascade(const std::string& link_prefix) const {
@@ -59,6 +61,7 @@ class Window {
 // The open windows, which the stream tells what it touches.
 class Windows {
  public:
+  bool Watches(uint32_t table) const;
   bool Watches(uint32_t table, std::string_view name) const;
   void Note(uint32_t table, std::string_view name, Window::Fate fate);
   void NoteCascade(uint32_t table, const std::string& link_prefix);

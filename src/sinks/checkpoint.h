@@ -29,8 +29,14 @@ struct Progress {
   bool sweep = false;  // There may be keys that no row accounts for.
   Key cursor;          // Rows up to this key have been copied.
 
+  // The stored form. What cannot be read has no definition, so it is rebuilt.
+  Key Words() const;
+  static Progress FromWords(const Key& words);
+
   bool operator==(const Progress&) const = default;
 };
+
+enum class ProgressOf : uint8_t { kView, kLinks, kRule, kFeed };
 
 // Where a pipeline stands. A sink stores it in one step with the data that it describes.
 struct Checkpoint {
@@ -41,7 +47,21 @@ struct Checkpoint {
   std::map<std::string, Progress> views;  // By KeyPattern::text(). It owns those keys.
   std::map<std::string, Progress> links;  // By table.
   std::map<std::string, Progress> rules;  // By table and pattern.
+  std::map<std::string, Progress> feeds;  // The same.
   bool bypassed = false;
+  // How many changes past `position` the sink may hold too, in part. See CommitPoint.
+  uint64_t ahead = 0;
+
+  std::map<std::string, Progress>& Of(ProgressOf kind);
+  // As Sink::SetProgress.
+  void SetProgress(ProgressOf kind, const std::string& name, const Progress* progress);
+
+  // For a sink that stores it as one value: versioned lines of printable ASCII. Parse() throws
+  // kConfig for a format that it does not know.
+  std::string Serialize() const;
+  static Checkpoint Parse(std::string_view text);
+
+  bool operator==(const Checkpoint&) const = default;
 };
 
 }  // namespace freshet

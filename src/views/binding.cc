@@ -15,43 +15,32 @@ bool Includes(const ColumnIds& all, const ColumnIds& some) {
   return std::ranges::all_of(some, [&](uint32_t id) { return std::ranges::count(all, id) > 0; });
 }
 
+std::string JoinedKeyTemplate(const TableSchema& table) {
+  std::vector<std::string> parts;
+  parts.reserve(table.key.size());
+  for (const uint32_t id : table.key) parts.push_back("{" + table.columns[id].name + "}");
+  return Join(parts, ":");
+}
+
+// NOLINTBEGIN(misc-no-recursion): as deep as embeds nest
 class Binder {
  public:
-  Binder(const Config& config, const KeyEntry& entry, const TableSchema& table,
-         const std::vector<std::string>& excluded)
-      : config_(config), entry_(entry), table_(table), excluded_(excluded) {}
+  Binder(const Scope& scope, const KeyEntry& entry, const TableSchema& table)
+      : scope_(scope), config_(scope.config), entry_(entry), table_(table) {}
 
   View Bind() const {
-    TemplateParts parts =
-        At(entry_.key.line, [&] { return TemplateParts::Parse(KeyTemplateOf(entry_, table_)); });
-    std::vector<Name> names;
-    names.reserve(parts.names.size());
-    for (const std::string& name : parts.names) names.push_back({name, entry_.key.line});
-    const ColumnIds key_columns = Resolve(names);
-    CheckKey(key_columns);
-    std::vector<bool> integers;
-    for (const uint32_t id : key_columns) {
-      integers.push_back(table_.columns[id].kind == ValueKind::kInteger);
-    }
-
-    View view{.pattern = At(entry_.key.line, [&] { return KeyPattern(parts.literals, integers); }),
-              .entry = entry_,
-              .key_columns = key_columns,
-              .columns = ValueColumns(),
-              .primary = Includes(table_.key, key_columns) && Includes(key_columns, table_.key)};
-    std::set<uint32_t> inputs(key_columns.begin(), key_columns.end());
-    for (const uint32_t id : view.columns) {
-      inputs.insert(id);
-      view.json_names.push_back(json::Quoted(table_.columns[id].name) + ":");
-    }
-    for (const Condition& condition : entry_.where) {
-      const uint32_t id = Resolve({condition.column})[0];
-      inputs.insert(id);
-      view.filters.push_back(
-          At(condition.column.line, [&] { return Filter::Bind(condition, table_, id); }));
-    }
-    view.inputs.assign(inputs.begin(), inputs.end());
-    view.definition = Definition(view);
+    ColumnIds key_columns;
+    KeyPattern pattern =
+        BindTemplate({KeyTemplateOf(config_, entry_, table_), entry_.key.line}, key_columns);
+    View view{.pattern = std::move(pattern), .entry = entry_, .key_columns = key_columns};
+    view.identity = key_columns;
+    if (entry_.is_set()) BindMember(view);
+    CheckIdentity(view.identity);
+    view.primary = Includes(table_.key, view.identity) && Includes(view.identity, table_.key);
+    view.backfilled = !entry_.on_demand && entry_.shape != Shape::kStream &&
+                      entry_.shape != Shape::kChannel &&
+                      (config_.backfill.enabled || entry_.is_set());
+    BindContent(view);
     return view;
   }
 
@@ -66,7 +55,8 @@ class Binder {
   }
 
   bool IsExcluded(const std::string& column) const {
-    return std::ranges::count(excluded_, column) > 0;
+    const auto excluded = scope_.excluded.find(table_.name);
+    return excluded != scope_.excluded.end() && std::ranges::count(excluded->second, column) > 0;
   }
 
   ColumnIds Resolve(const std::vector<Name>& names) const {
@@ -87,26 +77,69 @@ class Binder {
     return ids;
   }
 
-  void CheckKey(const ColumnIds& key_columns) const {
-    const auto within_key = [&](const ColumnIds& index) { return Includes(key_columns, index); };
-    if (!entry_.style && !within_key(table_.key) &&
-        std::ranges::none_of(table_.unique_indexes, within_key)) {
-      throw config_.ErrorAt(
-          entry_.key.line,
-          fmt::format("two rows of `{}` could share the key `{}`", table_.name, entry_.key.text),
-          fmt::format("name each column of a unique index in it, as `{}` does",
-                      KeyTemplateOf({}, table_)));
+  KeyPattern BindTemplate(const Name& text, ColumnIds& columns) const {
+    const TemplateParts parts = At(text.line, [&] { return TemplateParts::Parse(text.text); });
+    std::vector<Name> names;
+    names.reserve(parts.names.size());
+    for (const std::string& name : parts.names) names.push_back({name, text.line});
+    columns = Resolve(names);
+    std::vector<bool> integers;
+    for (const uint32_t id : columns) {
+      integers.push_back(table_.columns[id].kind == ValueKind::kInteger);
     }
-    if (table_.lacks_old_values && !Includes(table_.key, key_columns)) {
-      throw config_.ErrorAt(entry_.key.line,
-                            fmt::format("the key `{}` needs old values: {}", entry_.key.text,
-                                        table_.lacks_old_values->cause()),
-                            table_.lacks_old_values->cure());
+    return At(text.line, [&] { return KeyPattern(parts.literals, integers); });
+  }
+
+  void BindMember(View& view) const {
+    const bool given = !entry_.member.text.empty();
+    view.member =
+        BindTemplate(given ? entry_.member : Name{JoinedKeyTemplate(table_), entry_.key.line},
+                     view.member_columns);
+    for (const uint32_t id : view.member_columns) {
+      if (!Includes(view.identity, {id})) view.identity.push_back(id);
+    }
+    if (entry_.shape != Shape::kSortedSet) return;
+    view.score = Resolve({entry_.score})[0];
+    const Column& column = table_.columns[*view.score];
+    const std::string& type = column.base_type.empty() ? column.sql_type : column.base_type;
+    const bool time = (type.starts_with("date") || type.starts_with("timestamp")) &&
+                      !type.ends_with("range") && !type.ends_with("]");
+    if (column.kind != ValueKind::kInteger && column.kind != ValueKind::kNumber && !time) {
+      throw config_.ErrorAt(
+          entry_.score.line,
+          fmt::format("`{}` is of type {}, so it cannot be a score", column.name, column.sql_type),
+          "name a column of numbers, dates or timestamps");
     }
   }
 
+  bool IsUnique(const ColumnIds& columns) const {
+    const auto within = [&](const ColumnIds& index) { return Includes(columns, index); };
+    return within(table_.key) || std::ranges::any_of(table_.unique_indexes, within);
+  }
+
+  void NeedOldValues(const ColumnIds& columns, int line, const std::string& what) const {
+    if (!table_.lacks_old_values || Includes(table_.key, columns)) return;
+    throw config_.ErrorAt(
+        line, fmt::format("{} needs old values: {}", what, table_.lacks_old_values->cause()),
+        table_.lacks_old_values->cure());
+  }
+
+  void CheckIdentity(const ColumnIds& identity) const {
+    if (!entry_.style && !entry_.is_feed() && !IsUnique(identity)) {
+      const bool set = entry_.is_set();
+      throw config_.ErrorAt(
+          entry_.key.line,
+          fmt::format("two rows of `{}` could share the {} `{}`", table_.name,
+                      set ? "member" : "key", (set ? entry_.member : entry_.key).text),
+          fmt::format("name each column of a unique index in it, as `{}` does",
+                      set || !entry_.index.empty() ? JoinedKeyTemplate(table_)
+                                                   : KeyTemplateOf(config_, {}, table_)));
+    }
+    NeedOldValues(identity, entry_.key.line, fmt::format("the key `{}`", entry_.key.text));
+  }
+
   ColumnIds ValueColumns() const {
-    if (entry_.style || !entry_.columns.empty()) return Resolve(entry_.columns);
+    if (entry_.style || entry_.is_set() || !entry_.columns.empty()) return Resolve(entry_.columns);
     ColumnIds ids;
     for (uint32_t id = 0; id < table_.columns.size(); ++id) {
       if (!table_.columns[id].hidden && !IsExcluded(table_.columns[id].name)) ids.push_back(id);
@@ -119,25 +152,97 @@ class Binder {
     return ids;
   }
 
+  // All that does not depend on what names the view's rows.
+  void BindContent(View& view) const {
+    view.columns = ValueColumns();
+    std::set<uint32_t> inputs(view.identity.begin(), view.identity.end());
+    if (view.score) inputs.insert(*view.score);
+    for (const uint32_t id : view.columns) {
+      inputs.insert(id);
+      view.json_names.push_back(json::Quoted(table_.columns[id].name) + ":");
+    }
+    for (const Condition& condition : entry_.where) {
+      const uint32_t id = Resolve({condition.column})[0];
+      inputs.insert(id);
+      view.filters.push_back(
+          At(condition.column.line, [&] { return Filter::Bind(condition, table_, id); }));
+    }
+    for (const EmbedEntry& embed : entry_.embeds) {
+      const std::string name = json::Quoted(embed.field.text) + ":";
+      if (std::ranges::count(view.json_names, name) > 0) {
+        throw config_.ErrorAt(embed.field.line,
+                              fmt::format("the embed `{}` has the name of a column of `{}`",
+                                          embed.field.text, table_.name),
+                              "give it another name, or leave the column out with `columns`");
+      }
+      view.json_names.push_back(name);
+      const ColumnIds& outer = view.embeds.emplace_back(BindEmbed(embed)).outer_columns;
+      inputs.insert(outer.begin(), outer.end());
+    }
+    view.inputs.assign(inputs.begin(), inputs.end());
+    view.definition = Definition(view);
+  }
+
+  View BindEmbed(const EmbedEntry& embed) const {
+    const KeyEntry entry{.key = embed.field,
+                         .table = embed.table,
+                         .shape = Shape::kJson,
+                         .columns = embed.columns,
+                         .where = embed.where,
+                         .embeds = embed.embeds};
+    const Binder inner(scope_, entry, scope_.table(embed.table.text));
+    View view{.pattern = KeyPattern({embed.field.text}, {}),
+              .entry = entry,
+              .field = embed.field.text,
+              .many = embed.many};
+    for (const auto& [own, outer] : embed.match) {
+      view.key_columns.push_back(inner.Resolve({own})[0]);
+      view.outer_columns.push_back(Resolve({outer})[0]);
+    }
+    view.identity = view.key_columns;
+    if (!embed.many && !inner.IsUnique(view.identity)) {
+      throw config_.ErrorAt(
+          embed.field.line,
+          fmt::format("several rows of `{}` could match the embed `{}`", embed.table.text,
+                      view.field),
+          "add `many: true` for a list of them, or match each column of a unique index");
+    }
+    inner.NeedOldValues(view.identity, embed.field.line, fmt::format("the embed `{}`", view.field));
+    inner.BindContent(view);
+    return view;
+  }
+
+  // Stored, so an entry that uses nothing new must keep the definition that it has had.
   std::string Definition(const View& view) const {
     Key facts{config_.source.database, table_.name, table_.fingerprint,
               fmt::format("{} {} {}", static_cast<int>(entry_.shape), entry_.on_demand,
                           entry_.ttl.count())};
-    for (const uint32_t id : view.key_columns) facts.push_back("key " + table_.columns[id].name);
-    for (const uint32_t id : view.columns) facts.push_back("value " + table_.columns[id].name);
+    const auto add = [&](const std::string& what, const ColumnIds& ids) {
+      for (const uint32_t id : ids) facts.push_back(what + " " + table_.columns[id].name);
+    };
+    add("key", view.key_columns);
+    add("value", view.columns);
     for (const Filter& filter : view.filters) {
       facts.push_back(fmt::format("where {} {} {}", table_.columns[filter.column].name,
                                   filter.any_value, filter.null));
       facts.push_back(Pack(filter.values));
     }
+    if (view.member) add("member " + view.member->text(), view.member_columns);
+    if (view.score) add("score", {*view.score});
+    for (const View& embed : view.embeds) {
+      add(fmt::format("embed {} {} {}", embed.field, embed.many, embed.definition),
+          embed.outer_columns);
+    }
+    if (!entry_.variant.empty()) facts.push_back("variant " + entry_.variant);
     return HashHex(Pack(facts));
   }
 
+  const Scope& scope_;
   const Config& config_;
   const KeyEntry& entry_;
   const TableSchema& table_;
-  const std::vector<std::string>& excluded_;
 };
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace
 
@@ -150,16 +255,20 @@ uint32_t ResolveColumn(const Config& config, const TableSchema& table, const Nam
                        fmt::format("did you mean `{}`?", Nearest(name.text, names)));
 }
 
-std::string KeyTemplateOf(const KeyEntry& entry, const TableSchema& table) {
-  if (!entry.key.text.empty()) return entry.key.text;
-  std::string text = TemplateLiteral(table.name);
-  for (const uint32_t id : table.key) text += ":{" + table.columns[id].name + "}";
-  return text;
+std::string KeyTemplateOf(const Config& config, const KeyEntry& entry, const TableSchema& table) {
+  const std::string& given = entry.key.text;
+  if (!entry.index.empty()) {
+    const std::string index = entry.index == "*" ? Lower(table.name) : entry.index;
+    return TemplateLiteral(index) + "/" + (given.empty() ? JoinedKeyTemplate(table) : given);
+  }
+  if (!given.empty()) return given;
+  if (entry.shape == Shape::kEvents) return JoinedKeyTemplate(table);
+  if (entry.is_feed()) return TemplateLiteral(config.name + "." + table.name);
+  return TemplateLiteral(table.name) + ":" + JoinedKeyTemplate(table);
 }
 
-View BindEntry(const Config& config, const KeyEntry& entry, const TableSchema& table,
-               const std::vector<std::string>& excluded) {
-  return Binder(config, entry, table, excluded).Bind();
+View BindEntry(const Scope& scope, const KeyEntry& entry, const TableSchema& table) {
+  return Binder(scope, entry, table).Bind();
 }
 
 }  // namespace freshet

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,11 +15,16 @@ namespace freshet {
 uint32_t ResolveColumn(const Config& config, const TableSchema& table, const Name& name);
 
 // The entry's template, or the default one for `table`.
-std::string KeyTemplateOf(const KeyEntry& entry, const TableSchema& table);
+std::string KeyTemplateOf(const Config& config, const KeyEntry& entry, const TableSchema& table);
 
-// Binds `entry` to `table`, leaving out the `excluded` columns. Sets all of the view but `id`,
-// `table` and `schema`. Throws kConfig.
-View BindEntry(const Config& config, const KeyEntry& entry, const TableSchema& table,
-               const std::vector<std::string>& excluded);
+// What entries are bound in.
+struct Scope {
+  const Config& config;
+  const std::map<std::string, std::vector<std::string>>& excluded;  // Columns, by table.
+  std::function<const TableSchema&(const std::string&)> table;      // One that an embed names.
+};
+
+// Sets all of the view, and of its embeds, but `id`, `table` and `schema`. Throws kConfig.
+View BindEntry(const Scope& scope, const KeyEntry& entry, const TableSchema& table);
 
 }  // namespace freshet

@@ -12,7 +12,17 @@
 namespace freshet {
 namespace {
 
+// Calls `visit` with each embed of a view or an entry, at any depth.
+template <typename Outer, typename Visit>
+void ForEachEmbed(Outer& outer, const Visit& visit) {  // NOLINT(misc-no-recursion)
+  for (auto& embed : outer.embeds) {
+    visit(embed);
+    ForEachEmbed(embed, visit);
+  }
+}
+
 void AddDormant(const KeyEntry& entry, Plan& plan) {
+  if (entry.is_feed() || !entry.index.empty()) return;
   if (entry.table.text == "*") {
     if (entry.write != WriteMode::kNone) plan.dormant.Add(KeyPattern::FromText("{*}"));
     return;
@@ -29,6 +39,7 @@ class Planner {
  public:
   Planner(const Config& config, const Catalog& catalog) : config_(config) {
     for (const TableSchema& table : catalog) catalog_[table.name] = &table;
+    plan_.keeps_links = config.sink != SinkKind::kKafka && config.sink != SinkKind::kKurrentDb;
   }
 
   Plan Make() && {
@@ -45,6 +56,8 @@ class Planner {
     }
     NarrowTables();
     LinkTables();
+    // Ids go to views, then rules, then feeds.
+    std::ranges::stable_partition(chosen_, [](const auto& one) { return !one.first->is_feed(); });
     for (const auto& [entry, table] : chosen_) AddView(*entry, table);
     Attempt([&] { CheckOverlaps(); });
     plan_.signature = Signature();
@@ -100,21 +113,30 @@ class Planner {
   }
 
   void ChooseNamed(const KeyEntry& entry) {
-    const TableSchema* table = FindTable(entry.table);
-    if (table == nullptr) {
+    bool found = true;
+    const auto find = [&](const auto& naming) {
+      const TableSchema* table = FindTable(naming.table);
+      found &= table != nullptr;
+      if (const auto problem = table == nullptr ? std::nullopt : ProblemOf(*table)) {
+        plan_.has_unfit_table = true;
+        throw config_.ErrorAt(naming.table.line, problem->cause(), problem->cure());
+      }
+    };
+    find(entry);
+    ForEachEmbed(entry, find);
+    if (found) {
+      Choose(entry, *catalog_.at(entry.table.text));
+    } else {
       AddDormant(entry, plan_);
-      return;
     }
-    if (const auto problem = ProblemOf(*table)) {
-      plan_.has_unfit_table = true;
-      throw config_.ErrorAt(entry.table.line, problem->cause(), problem->cure());
-    }
-    Choose(entry, *table);
   }
 
   void ChooseAll(const KeyEntry& entry) {
     std::set<std::string> named;
-    for (const KeyEntry& other : config_.keys) named.insert(other.table.text);
+    for (const KeyEntry& other : config_.keys) {
+      // A table keeps its row keys when it also gets a set or a stream.
+      if (!other.is_set() && other.is_feed() == entry.is_feed()) named.insert(other.table.text);
+    }
     for (const auto& [name, table] : catalog_) {
       if (!table->in_default_schema || named.contains(name)) continue;
       if (const auto problem = ProblemOf(*table)) {
@@ -158,7 +180,20 @@ class Planner {
   }
 
   void Choose(const KeyEntry& entry, const TableSchema& table) {
-    const View view = BindEntry(config_, entry, table, excluded_[table.name]);
+    const auto whole = [this](const std::string& name) -> const auto& {
+      return *catalog_.at(name);
+    };
+    const View view = BindEntry({config_, excluded_, whole}, entry, table);
+    const uint32_t id = Follow(view, table, view.is_rule() || view.is_set() || view.is_document());
+    chosen_.emplace_back(&entry, id);
+    ForEachEmbed(view,
+                 [&](const View& embed) { Follow(embed, whole(embed.entry.table.text), true); });
+    if (!view.is_feed()) return;
+    for (const TableSchema* ancestor : Ancestry(table)) has_events_.insert(ancestor->name);
+  }
+
+  // With `linked`, a cascade must be able to tell which of the view's rows it has reached.
+  uint32_t Follow(const View& view, const TableSchema& table, bool linked) {
     for (const TableSchema* ancestor : Ancestry(table)) {
       if (ids_.emplace(ancestor->name, followed_.size()).second) {
         followed_.push_back(ancestor);
@@ -168,10 +203,10 @@ class Planner {
     }
     const uint32_t id = ids_.at(table.name);
     for (const uint32_t column : view.inputs) kept_[id][column] = true;
-    chosen_.emplace_back(&entry, id);
-    if (!entry.style) return;
-    for (const uint32_t column : view.key_columns)
-      rule_columns_[id].push_back(table.columns[column].name);
+    for (const uint32_t column : linked ? view.identity : ColumnIds()) {
+      linked_columns_[id].push_back(table.columns[column].name);
+    }
+    return id;
   }
 
   static ColumnIds IdsOf(const TableSchema& table, const std::vector<std::string>& names) {
@@ -210,7 +245,9 @@ class Planner {
       for (const uint32_t id : link.parent_columns) kept_[link.parent][id] = true;
     }
     for (size_t id = 0; id < followed_.size(); ++id) {
-      plan_.tables.push_back(std::make_shared<TableSchema>(followed_[id]->Narrow(kept_[id])));
+      auto table = std::make_shared<TableSchema>(followed_[id]->Narrow(kept_[id]));
+      table->has_events = has_events_.contains(table->name);
+      plan_.tables.push_back(std::move(table));
     }
     plan_.uses.resize(followed_.size());
   }
@@ -222,7 +259,7 @@ class Planner {
     }
     for (size_t id = 0; id < plan_.uses.size(); ++id) {
       TableUse& use = plan_.uses[id];
-      if (use.parents.empty()) continue;
+      if (use.parents.empty() || !plan_.keeps_links) continue;
       const TableSchema& table = *plan_.tables[id];
       std::set<uint32_t> columns(table.key.begin(), table.key.end());
       for (const Link& link : use.parents) {
@@ -231,7 +268,7 @@ class Planner {
       for (const Link& link : use.children) {
         columns.insert(link.parent_columns.begin(), link.parent_columns.end());
       }
-      for (const uint32_t column : IdsOf(table, rule_columns_[id])) columns.insert(column);
+      for (const uint32_t column : IdsOf(table, linked_columns_[id])) columns.insert(column);
       use.link_columns.assign(columns.begin(), columns.end());
       Key facts{config_.source.database, table.fingerprint, CascadesInto(*followed_[id])};
       for (const uint32_t column : columns) facts.push_back(table.columns[column].name);
@@ -255,24 +292,69 @@ class Planner {
   }
 
   void AddView(const KeyEntry& entry, uint32_t table) {
-    const auto& schema = plan_.tables[table];
-    View view = BindEntry(config_, entry, *schema, excluded_[schema->name]);
+    const auto narrow = [this](const std::string& name) -> const auto& {
+      return *plan_.tables[ids_.at(name)];
+    };
+    View view = BindEntry({config_, excluded_, narrow}, entry, *plan_.tables[table]);
     view.id = static_cast<uint32_t>(plan_.size());
     view.table = table;
-    view.schema = schema;
-    view.definition = HashHex(view.definition + CascadesInto(*followed_[table]));
-    const bool rule = view.is_rule();
-    (rule ? plan_.uses[table].rules : plan_.uses[table].views).push_back(view.id);
-    (rule ? plan_.rule_index : plan_.index).Add(view.pattern);
-    (rule ? plan_.rules : plan_.views).push_back(std::move(view));
+    view.schema = plan_.tables[table];
+    if (view.entry.index == "*") view.entry.index = Lower(view.schema->name);
+    std::string cascades = CascadesInto(*followed_[table]);
+    ForEachEmbed(view, [&](View& embed) {
+      AddEmbed(view, embed);
+      cascades += CascadesInto(*followed_[embed.table]);
+    });
+    view.definition = HashHex(view.definition + cascades);
+    // Keys that were built whole are good for such a view, and not the other way round.
+    if (!view.backfilled && !view.entry.on_demand && !view.is_feed()) view.definition += "-";
+
+    TableUse& use = plan_.uses[table];
+    if (view.is_feed()) {
+      use.feeds.push_back(view.id);
+      NoteUnloggedCascades(view);
+      plan_.feeds.push_back(std::move(view));
+    } else if (view.is_rule()) {
+      use.rules.push_back(view.id);
+      plan_.rule_index.Add(view.pattern);
+      plan_.rules.push_back(std::move(view));
+    } else {
+      (view.is_document() ? use.documents : use.views).push_back(view.id);
+      plan_.index.Add(view.pattern);
+      plan_.views.push_back(std::move(view));
+    }
+  }
+
+  void AddEmbed(const View& document, View& embed) {
+    embed.table = ids_.at(embed.entry.table.text);
+    embed.schema = plan_.tables[embed.table];
+    std::vector<uint32_t>& documents = plan_.uses[embed.table].embedded_in;
+    if (documents.empty() && embed.schema->lacks_old_values) {
+      plan_.notices.push_back(
+          fmt::format("every update of `{}` refreshes the documents that embed it, whichever "
+                      "column changed: {}",
+                      embed.schema->name, embed.schema->lacks_old_values->Describe()));
+    }
+    if (documents.empty() || documents.back() != document.id) documents.push_back(document.id);
+  }
+
+  void NoteUnloggedCascades(const View& feed) {
+    if (plan_.keeps_links || plan_.uses[feed.table].parents.empty()) return;
+    plan_.notices.push_back(fmt::format(
+        "this database does not log the rows of `{}` that its foreign keys delete or change, so "
+        "{} gets a gap in place of their events\n  fix: delete those rows with statements of their "
+        "own, or use MySQL 9.6 or later",
+        feed.schema->name, NameOf(config_.sink)));
   }
 
   void CheckOverlaps() const {
     std::vector<std::pair<KeyPattern, Name>> all;
     all.reserve(plan_.size() + config_.queries.size());
-    for (const View& view : plan_.views) {
+    for (size_t id = 0; id < plan_.size(); ++id) {
+      const View& view = plan_.view(id);
+      if (!view.owns_keys()) continue;
       all.emplace_back(view.pattern,
-                       Name{KeyTemplateOf(view.entry, *view.schema), view.entry.key.line});
+                       Name{KeyTemplateOf(config_, view.entry, *view.schema), view.entry.key.line});
     }
     for (const QueryEntry& query : config_.queries) {
       all.emplace_back(KeyPattern({query.key.text}, {}), query.key);
@@ -318,11 +400,20 @@ class Planner {
   std::vector<const TableSchema*> followed_;
   std::vector<std::vector<bool>> kept_;  // The columns in use, for each of `followed_`.
   std::vector<std::pair<const KeyEntry*, uint32_t>> chosen_;
-  std::map<size_t, std::vector<std::string>> rule_columns_;
+  std::set<std::string> has_events_;
+  std::map<size_t, std::vector<std::string>> linked_columns_;
   Plan plan_;
 };
 
 }  // namespace
+
+std::vector<uint32_t> TableUse::Entries() const {
+  std::vector<uint32_t> ids;
+  for (const auto* list : {&views, &documents, &rules, &feeds}) {
+    ids.insert(ids.end(), list->begin(), list->end());
+  }
+  return ids;
+}
 
 Plan MakePlan(const Config& config, const Catalog& catalog) {
   return Planner(config, catalog).Make();

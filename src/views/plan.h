@@ -25,13 +25,22 @@ struct Link {
 
 // What depends on one followed table.
 struct TableUse {
-  std::vector<uint32_t> views;  // Empty for a table that is followed only for its cascades.
+  // Ids. All are empty for a table that is followed only for its cascades.
+  std::vector<uint32_t> views;      // Those that a row of the table is enough for.
+  std::vector<uint32_t> documents;  // The views with embeds.
+  std::vector<uint32_t> feeds;
+  std::vector<uint32_t> embedded_in;  // The documents that embed the table, at any depth.
   std::vector<uint32_t> rules;
   std::vector<Link> parents;
   std::vector<Link> children;
-  // With `parents`: the key and each column that a link or a rule uses, and a hash of them.
+  // With `parents`, if links are kept: the key and each column that a link, a rule or a match uses,
+  // and a hash of them.
   ColumnIds link_columns;
   std::string link_definition;
+
+  bool has_links() const { return !link_columns.empty(); }
+  // Every view, rule and feed that is made of the table's rows.
+  std::vector<uint32_t> Entries() const;
 };
 
 // A config bound to a catalog. Immutable, and shared between threads.
@@ -42,6 +51,9 @@ struct Plan {
   PatternIndex index;       // Numbered as `views`.
   std::vector<View> rules;  // Their ids go on from the last of `views`.
   PatternIndex rule_index;  // Numbered as `rules`.
+  std::vector<View> feeds;  // And theirs from the last of `rules`.
+  // Whether the sink stores links, so that cascades can be played out. If not, each is a gap.
+  bool keeps_links = true;
   // Equal for plans that follow the same tables in the same shapes into the same keys.
   std::string signature;
 
@@ -56,9 +68,11 @@ struct Plan {
   PatternIndex dormant;
   PatternIndex dormant_rules;  // The same for rules: nothing keeps these keys true.
 
-  size_t size() const { return views.size() + rules.size(); }
+  size_t size() const { return views.size() + rules.size() + feeds.size(); }
   const View& view(size_t id) const {
-    return id < views.size() ? views[id] : rules[id - views.size()];
+    if (id < views.size()) return views[id];
+    id -= views.size();
+    return id < rules.size() ? rules[id] : feeds[id - rules.size()];
   }
 
   // The view that `key` belongs to, or null. `values` receives the view's key_columns.

@@ -3,21 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.h"
+#include "core/time.h"
 #include "views/json.h"
 #include "views/json_syntax.h"
 
 namespace freshet {
 namespace {
-
-// 1.50 and 1.5 are one number.
-std::string_view WithoutTrailingZeros(std::string_view number) {
-  if (number.find('.') == number.npos || number.find_first_of("eE") != number.npos) return number;
-  number = number.substr(0, number.find_last_not_of('0') + 1);
-  if (number.ends_with('.')) number.remove_suffix(1);
-  return number;
-}
 
 std::string CanonicalLiteral(const std::string& literal, const Column& column) {
   if (column.kind != ValueKind::kBool && column.kind != ValueKind::kInteger &&
@@ -39,6 +33,13 @@ std::string CanonicalLiteral(const std::string& literal, const Column& column) {
 
 }  // namespace
 
+std::string_view WithoutTrailingZeros(std::string_view number) {
+  if (number.find('.') == number.npos || number.find_first_of("eE") != number.npos) return number;
+  number = number.substr(0, number.find_last_not_of('0') + 1);
+  if (number.ends_with('.')) number.remove_suffix(1);
+  return number;
+}
+
 Filter Filter::Bind(const Condition& condition, const TableSchema& table, uint32_t column) {
   Filter filter{.column = column,
                 .kind = table.columns[column].kind,
@@ -57,12 +58,14 @@ bool Filter::Accepts(Cell cell) const {
   return any_value || std::ranges::find(values, text) != values.end();
 }
 
+bool View::Passes(Row row) const {
+  return std::ranges::all_of(filters, [row](const Filter& f) { return f.Accepts(row[f.column]); });
+}
+
 bool View::Holds(Row row) const {
-  if (!HasValues(row, key_columns)) return false;
-  if (!std::ranges::all_of(filters, [row](const Filter& f) { return f.Accepts(row[f.column]); })) {
-    return false;
-  }
-  return entry.shape == Shape::kJson ||
+  if (!HasValues(row, identity) || !Passes(row)) return false;
+  if (score) return ScoreOf(row).has_value();
+  return entry.shape != Shape::kHash ||
          std::ranges::any_of(columns, [row](uint32_t column) { return row[column].has_value(); });
 }
 
@@ -72,11 +75,45 @@ std::string View::KeyFor(Row row) const {
   return key;
 }
 
+std::string View::MemberFor(Row row) const {
+  std::string text;
+  if (member) member->Append(row, member_columns, text);
+  return text;
+}
+
+std::optional<double> View::ScoreOf(Row row) const {
+  if (!score || !row[*score].has_value()) return std::nullopt;
+  const std::string_view text = row[*score].text();
+  if (const auto wide = ParseNumber<long double>(text)) {
+    if (std::isnan(*wide)) return std::nullopt;
+    return ParseNumber<double>(text).value_or(static_cast<double>(*wide));
+  }
+  const std::optional<int64_t> time_us = ParseInstantUs(text);
+  return time_us ? std::optional(static_cast<double>(*time_us) / 1e6) : std::nullopt;
+}
+
+bool View::Identify(std::string_view key, std::string_view member_text, Arena& arena,
+                    Cell* row) const {
+  const auto set = [&](const KeyPattern& from, std::string_view text, const ColumnIds& ids) {
+    Key values;
+    if (!from.Match(text, &values)) return false;
+    for (size_t i = 0; i < ids.size(); ++i) row[ids[i]] = Cell(arena.Copy(values[i]));
+    return true;
+  };
+  if (!set(pattern, key, key_columns)) return false;
+  // A column that is in both must be the same in both.
+  return !member || (set(*member, member_text, member_columns) && KeyFor(row) == key);
+}
+
 void View::AppendJson(Row row, std::string& out) const {
   for (size_t i = 0; i < columns.size(); ++i) {
     out.push_back(i == 0 ? '{' : ',');
     out.append(json_names[i]);
     json::AppendValue(schema->columns[columns[i]].kind, row[columns[i]], out);
+  }
+  for (size_t i = 0; i < embeds.size(); ++i) {
+    out.push_back(',');
+    out.append(json_names[columns.size() + i]).append(row[schema->columns.size() + i].text());
   }
   out.push_back('}');
 }

@@ -80,8 +80,8 @@ bool Finder::Trusts(const Freshness& freshness, const Target& target, const Dema
 bool Finder::MayUseRedis(const Freshness& freshness, const Target& target,
                          const Demand& demand) const {
   return worker_.redis_reachable() && !(freshness.bypassed && target.mapped()) &&
-         (target.view == nullptr || demand.level == Consistency::kEventual ||
-          Trusts(freshness, target, demand));
+         (target.view == nullptr || Trusts(freshness, target, demand) ||
+          (demand.level == Consistency::kEventual && !freshness.Suspect(*target.view)));
 }
 
 bool Finder::Vouched(const Freshness& freshness, const Target& target, const Demand& demand) const {
@@ -120,6 +120,7 @@ void Finder::Find(const Freshness& freshness, const Target& target, const Demand
   Fetch(freshness, target, demand,
         [this, &freshness, target, demand, done = std::move(done)](const Loaded& fetched) {
           if (fetched.value && fetched.value->exists()) {
+            ++tally_.hits;
             done(fetched);
           } else {
             Load(freshness, target, demand, fetched.value ? Store::kUnlessJustStored : Store::kNo,
@@ -148,6 +149,7 @@ void Finder::Fetch(const Freshness& freshness, const Target& target, const Deman
 
 void Finder::Load(const Freshness& freshness, const Target& target, const Demand& demand,
                   Store store, OnLoaded done) {
+  ++tally_.misses;
   if (target.query != nullptr) {
     const auto number = static_cast<size_t>(target.query - services_.config().queries.data());
     services_.query_keys()[number].Load(*worker_.mailbox(), std::move(done));
@@ -189,6 +191,13 @@ void Finder::EndTurn() {
   if (near_cache_ && connections_lost_ != worker_.connections_lost()) {
     connections_lost_ = worker_.connections_lost();
     near_cache_->Clear();
+  }
+  if (const auto [near_hits, hits, misses] = std::exchange(tally_, {});
+      near_hits + hits + misses > 0) {
+    Counters& counters = services_.counters();
+    counters.near_hits.fetch_add(near_hits, std::memory_order_relaxed);
+    counters.hits.fetch_add(hits, std::memory_order_relaxed);
+    counters.misses.fetch_add(misses, std::memory_order_relaxed);
   }
   stamps_.EndTurn();
   barriers_.EndTurn();

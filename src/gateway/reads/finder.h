@@ -61,6 +61,14 @@ class Finder {
   void Load(const Freshness& freshness, const Target& target, const Demand& demand, Store store,
             OnLoaded done);
 
+  // What became of this turn's reads, which EndTurn() adds to the shared Counters.
+  struct Tally {
+    uint64_t near_hits = 0;
+    uint64_t hits = 0;
+    uint64_t misses = 0;
+  };
+  Tally& tally() { return tally_; }
+
   void EndTurn();
 
   Worker& worker() const { return worker_; }
@@ -84,6 +92,7 @@ class Finder {
   const int db_;
   Barriers barriers_;
   Stamps stamps_;
+  Tally tally_;
   FreshnessPtr freshness_;
   uint64_t generation_ = 0;
   std::vector<Loader::Wish> wishes_;

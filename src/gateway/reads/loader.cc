@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gateway/proxy/command.h"
+#include "views/documents.h"
 
 namespace freshet::gateway {
 namespace {
@@ -39,9 +40,10 @@ void WithDatabase(Source& source, std::unique_ptr<Database>& database,
   }
 }
 
-Loader::Loader(Source& source, Mirror& mirror)
+Loader::Loader(Source& source, Mirror& mirror, Counters& counters)
     : source_(source),
       mirror_(mirror),
+      counters_(counters),
       absences_(kAbsenceBytes),
       recent_(kRecentBytes),
       offers_(mirror) {
@@ -174,7 +176,7 @@ void Loader::Run(Query& query, std::unique_ptr<Database>& database) {
   try {
     WithDatabase(source_, database, [&](Database& connection) {
       rows->Clear();
-      connection.Lookup(*view.schema, view.key_columns, keys, *rows);
+      LookupView(connection, view, keys, *rows);
     });
   } catch (const Error& error) {
     query.failure = Loaded::Failure(error);
@@ -183,7 +185,6 @@ void Loader::Run(Query& query, std::unique_ptr<Database>& database) {
   std::string key;
   // The database also returns Bob for bob. That row is another key's, and this one is absent.
   std::erase_if(rows->rows, [&](Row row) {
-    if (!view.Holds(row)) return true;
     key.clear();
     view.AppendKey(row, key);
     const auto found = jobs.find(key);
@@ -191,6 +192,7 @@ void Loader::Run(Query& query, std::unique_ptr<Database>& database) {
     return found == jobs.end();
   });
   if (query.store && !rows->rows.empty()) {
+    counters_.fills.fetch_add(rows->rows.size(), std::memory_order_relaxed);
     Fill fill{.plan = query.plan, .view = query.view, .ticket = *query.ticket, .rows = rows};
     query.urgent ? mirror_.Offer(std::move(fill)) : offers_.Add(std::move(fill));
   }

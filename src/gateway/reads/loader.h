@@ -15,6 +15,7 @@
 
 #include "core/source.h"
 #include "gateway/proxy/mailbox.h"
+#include "gateway/reads/counters.h"
 #include "gateway/reads/offers.h"
 #include "gateway/reads/value_cache.h"
 #include "pipeline/mirror.h"
@@ -58,7 +59,7 @@ class Loader {
     OnLoaded done;
   };
 
-  Loader(Source& source, Mirror& mirror);
+  Loader(Source& source, Mirror& mirror, Counters& counters);
 
   // Empties `wishes`. Each `done` is posted to `mailbox`, which must outlive the loader.
   void Submit(Mailbox& mailbox, std::vector<Wish>& wishes);
@@ -103,6 +104,7 @@ class Loader {
 
   Source& source_;
   Mirror& mirror_;
+  Counters& counters_;
   std::mutex mutex_;
   std::condition_variable_any wake_;
   std::shared_ptr<const Plan> plan_;  // That which the caches and `open_` belong to.

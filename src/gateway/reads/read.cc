@@ -183,6 +183,7 @@ void Read::OnForwarded(std::string_view reply, bool hit) {
   }
   const bool refused = IsError(reply) && (trusted || !reply.starts_with("-WRONGTYPE"));
   if (refused || (trusted && hit)) {
+    if (!refused) finder_.tally().hits += targets_.size();
     Finish(reply);
     return;
   }
@@ -243,6 +244,7 @@ void Read::FindValues() {
     // One that Redis has lost is loaded, so that it is stored again.
     const bool near = !missed_in_redis_ && freshness_->as_of >= demand_.as_of;
     if (const auto* entry = near ? finder_.FindNear(*freshness_, target.key) : nullptr) {
+      ++finder_.tally().near_hits;
       target.value = entry->value;
       continue;
     }

@@ -53,9 +53,11 @@ bool ReadHandler::Take(Request& request) {
   const FreshnessPtr& freshness = finder_.freshness();
   if (finder_.has_near_cache() && AnswerFromNearCache(request, *freshness)) return true;
   if (!Classify(*freshness, command)) return false;
+  if (ForwardSetRead(request, freshness)) return true;
   const Answer* answer = FindAnswer(command);
   const bool dormant = std::ranges::any_of(targets_, &Target::dormant);
   if (answer != nullptr && !dormant && std::ranges::none_of(targets_, &Target::too_long) &&
+      std::ranges::none_of(targets_, &Target::is_set) &&
       (answer->name == "mget" || std::ranges::all_of(targets_, &Target::mapped))) {
     TakeRead(request, *answer, freshness);
   } else {
@@ -88,6 +90,38 @@ void ReadHandler::TakeRead(Request& request, const Answer& answer, const Freshne
   reads_.New().Start(request, request.command(), answer, freshness, targets_, demand, nullptr);
 }
 
+// A set is whole in Redis, and absent only if it is empty, so any read of it is Redis's to answer.
+bool ReadHandler::ForwardSetRead(Request& request, const FreshnessPtr& freshness) {
+  Consistency level = Consistency::kEventual;
+  for (const Target& target : targets_) {
+    if (!target.is_set() || target.too_long()) return false;
+    level = std::min(level, finder_.LevelOf(request.session(), target));
+  }
+  const Demand demand = finder_.DemandFor(level);
+  const auto usable = [&](const Target& target) {
+    return finder_.MayUseRedis(*freshness, target, demand);
+  };
+  if (!request.command().info->reads_only || level == Consistency::kStrong ||
+      !std::ranges::all_of(targets_, usable)) {
+    return false;
+  }
+  if (!request.Begin(Lane::kPassing)) return true;
+  ++finder_.tally().hits;
+  const Stamps::Round round = finder_.stamps().Ask();
+  request.ForwardRead([this, &request, freshness, level, round](std::string_view reply) {
+    const auto finish = [this, &request, freshness, level](std::string_view answer) {
+      const bool vouched = level == Consistency::kEventual || finder_.stamps().Vouch(*freshness);
+      request.Finish(vouched || IsError(answer) ? answer : kNotStaged);
+    };
+    if (finder_.stamps().Answered(round)) {
+      finish(reply);
+    } else {
+      finder_.stamps().Await(round, [finish, kept = std::string(reply)] { finish(kept); });
+    }
+  });
+  return true;
+}
+
 // The common hit, in as few steps as it takes. Any other is found by a Read.
 bool ReadHandler::AnswerFromNearCache(Request& request, const Freshness& freshness) {
   const Command& command = request.command();
@@ -109,6 +143,7 @@ bool ReadHandler::AnswerFromNearCache(Request& request, const Freshness& freshne
   std::string* out = request.FinishInPlace();
   if (out == nullptr) return false;
   answer->Append({command, {&target, 1}, session.protocol}, *out);
+  ++finder_.tally().near_hits;
   if (answer->uses_value()) upkeep_.NoteRead(target);
   return true;
 }

@@ -29,6 +29,7 @@ class ReadHandler final : public Handler {
   // Sets `targets_` to the command's keys. False if none is mapped.
   bool Classify(const Freshness& freshness, const Command& command);
   void TakeRead(Request& request, const Answer& answer, const FreshnessPtr& freshness);
+  bool ForwardSetRead(Request& request, const FreshnessPtr& freshness);
   bool AnswerFromNearCache(Request& request, const Freshness& freshness);
   void Stage(Request& request, Lane lane);
   void SetConsistency(Request& request);

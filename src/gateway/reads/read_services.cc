@@ -3,7 +3,7 @@
 namespace freshet::gateway {
 
 ReadServices::ReadServices(const Config& config, Source& source, Mirror& mirror, size_t loops)
-    : config_(config), mirror_(mirror), loops_(loops), loader_(source, mirror) {
+    : config_(config), mirror_(mirror), loops_(loops), loader_(source, mirror, counters_) {
   for (const QueryEntry& entry : config.queries) {
     query_keys_.emplace_back(config, entry, source, mirror);
   }

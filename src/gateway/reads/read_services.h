@@ -34,6 +34,7 @@ class ReadServices {
 
   const Config& config() const { return config_; }
   Mirror& mirror() const { return mirror_; }
+  Counters& counters() { return counters_; }
   Loader& loader() { return loader_; }
   Evictions& evictions() { return evictions_; }
   std::deque<QueryKey>& query_keys() { return query_keys_; }  // As Config::queries.
@@ -56,6 +57,7 @@ class ReadServices {
   Mirror& mirror_;
   const size_t loops_;
   std::atomic<Clock::time_point> required_as_of_{Clock::time_point::min()};
+  Counters counters_;
   Evictions evictions_;
   Loader loader_;
   std::deque<QueryKey> query_keys_;

@@ -16,9 +16,6 @@ namespace {
 constexpr std::chrono::seconds kStagingPatience{3};
 // A key with less than this left to live might be gone before the request runs.
 constexpr std::chrono::milliseconds kLeastLife{50};
-constexpr std::string_view kNotStaged =
-    "-TRYAGAIN Redis must run this command itself, and is not known to hold its mapped keys now; "
-    "retry, and see `freshet status`\r\n";
 
 constexpr auto kExpiryCommands = std::to_array<std::string_view>(
     {"expire", "pexpire", "expireat", "pexpireat", "persist", "getex"});
@@ -30,6 +27,10 @@ std::string WriteRefusal(const Target& target, bool in_block) {
   const std::string key = Printable(target.key.substr(0, 128));
   if (target.query != nullptr) {
     return fmt::format("{} '{}' is the result of a query, and cannot be written", code, key);
+  }
+  if (target.is_set() || target.view->is_document()) {
+    return fmt::format("{} '{}' is made from rows of the table {}; change them with SQL", code, key,
+                       target.view->schema->name);
   }
   if (target.view->entry.write == WriteMode::kNone) {
     return fmt::format(
@@ -88,7 +89,8 @@ std::string Staging::Refusal() const {
     const bool eventual = finder_.LevelOf(request_.session(), target) == Consistency::kEventual;
     if (target.dormant && (use != Use::kRead || !eventual)) return std::string(kDormantError);
     if (target.too_long()) return "-ERR a mapped key is limited to 16 KB\r\n";
-    if (use == Use::kWrite) return ErrorReply(WriteRefusal(target, !request_.block().empty()));
+    if (use == Use::kWrite || (use == Use::kExpire && target.is_set()))
+      return ErrorReply(WriteRefusal(target, !request_.block().empty()));
   }
   return {};
 }
@@ -181,7 +183,7 @@ void Staging::Probe() {
   Gather(&Staging::LoadMissing);
   std::string command;
   for (Item& item : items_) {
-    if (!NeedsRow(item.use) || item.absent || item.target.dormant) continue;
+    if (!NeedsRow(item.use) || item.absent || item.target.dormant || item.target.is_set()) continue;
     Expect();
     command.clear();
     resp::AppendCommand(command, {"PTTL", item.target.key});
@@ -273,7 +275,8 @@ void Staging::Send() {
 // is asked for again: straight behind the request if the client may do that, else after its reply.
 void Staging::CheckPresence(bool as_client) {
   for (Item& item : items_) {
-    if (item.use != Use::kRead || item.absent || item.target.dormant) continue;
+    if (item.use != Use::kRead || item.absent || item.target.dormant || item.target.is_set())
+      continue;
     if (!as_client && item.followed) continue;
     const StoredCommand exists = finder_.worker().MakeCommand({"EXISTS", item.target.key});
     item.followed = as_client && request_.Permitted(*exists);
@@ -329,7 +332,8 @@ bool Staging::Answerable() const {
   }
   const Session& session = request_.session();
   return keys == items_.size() && !session.watching && !session.tracking &&
-         std::ranges::none_of(items_, [](const Item& item) { return item.target.dormant; });
+         std::ranges::none_of(
+             items_, [](const Item& item) { return item.target.dormant || item.target.is_set(); });
 }
 
 // Answers the commands that read mapped keys, in place of what Redis has said or would say.
@@ -347,7 +351,8 @@ void Staging::AnswerReads() {
     }
     if (!reads) continue;
     if (FindAnswer(command) == nullptr || targets.size() < command.keys.size() ||
-        std::ranges::any_of(targets, &Target::dormant)) {
+        std::ranges::any_of(targets, &Target::dormant) ||
+        std::ranges::any_of(targets, &Target::is_set)) {
       replies_[i] = kNotStaged;
       continue;
     }

@@ -13,6 +13,10 @@
 
 namespace freshet::gateway {
 
+inline constexpr std::string_view kNotStaged =
+    "-TRYAGAIN Redis must run this command itself, and is not known to hold its mapped keys now; "
+    "retry, and see `freshet status`\r\n";
+
 // What a command does to a mapped key that it names.
 enum class Use : uint8_t { kRead, kExpire, kDelete, kWrite };
 

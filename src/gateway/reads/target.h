@@ -20,6 +20,7 @@ struct Target {
 
   // Longer than any index holds, and so never sent where other clients would pay for it.
   bool too_long() const { return mapped() && key.size() > (size_t{16} << 10); }
+  bool is_set() const { return view != nullptr && view->is_set(); }
   bool mapped() const { return view != nullptr || query != nullptr || dormant; }
 };
 

@@ -74,6 +74,10 @@ void Upkeep::AfterDelete(const Target& target) {
   BeforeDelete(target);
   if (target.query != nullptr) {
     services.query_keys()[target.query - services.config().queries.data()].Renew();
+  } else if (target.is_set()) {
+    // Until the pipeline has heard of this, an absent set would be taken for an empty one.
+    services.mirror().Reload({std::string(target.key)});
+    services.RequireAsOf(Clock::now());
   } else if (target.view != nullptr && ComesBack(*target.view)) {
     reloads_.emplace_back(target.key);
   }

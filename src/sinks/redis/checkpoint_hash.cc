@@ -11,18 +11,7 @@ namespace freshet::redis {
 namespace {
 
 // In the order of ProgressOf.
-constexpr std::array<std::string_view, 3> kProgressFields{"view:", "links:", "rule:"};
-constexpr std::array kProgressMaps{&Checkpoint::views, &Checkpoint::links, &Checkpoint::rules};
-
-// What cannot be read has no definition, so it is rebuilt.
-Progress DecodeProgress(std::string_view value) {
-  const Words words = DecodeWords(value);
-  if (words.size() < 2) return {};
-  return {.definition = words[0],
-          .ready = words[1] == "ready",
-          .sweep = words[1] == "rebuild",
-          .cursor = {words.begin() + 2, words.end()}};
-}
+constexpr std::array<std::string_view, 4> kProgressFields{"view:", "links:", "rule:", "feed:"};
 
 }  // namespace
 
@@ -30,11 +19,7 @@ std::string ProgressField(ProgressOf kind, const std::string& name) {
   return std::string(kProgressFields.at(static_cast<size_t>(kind))) + name;
 }
 
-std::string EncodeProgress(const Progress& progress) {
-  const char* const building = progress.sweep ? "rebuild" : "copy";
-  return EncodeWords({progress.definition, progress.ready ? "ready" : building}) +
-         EncodeWords(progress.cursor);
-}
+std::string EncodeProgress(const Progress& progress) { return EncodeWords(progress.Words()); }
 
 std::string EncodePartial(const std::map<std::string, uint64_t>& partial) {
   std::string bytes;
@@ -65,7 +50,7 @@ std::optional<Checkpoint> DecodeCheckpoint(resp::Cursor reply) {
     for (size_t kind = 0; kind < kProgressFields.size(); ++kind) {
       if (!field.starts_with(kProgressFields[kind])) continue;
       const std::string name(field.substr(kProgressFields[kind].size()));
-      (checkpoint.*kProgressMaps[kind])[name] = DecodeProgress(value);
+      checkpoint.Of(static_cast<ProgressOf>(kind))[name] = Progress::FromWords(DecodeWords(value));
     }
   }
   if (format.empty()) return std::nullopt;

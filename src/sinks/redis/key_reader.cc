@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/text.h"
 #include "views/json.h"
 
 namespace freshet::redis {
@@ -58,6 +59,26 @@ bool ReadObject(const resp::Token& head, const View& view, Arena& arena, Cell* r
   return true;
 }
 
+std::vector<Drift> CompareMembers(Connection& connection, const View& set,
+                                  std::span<const Row> rows) {
+  for (const Row row : rows) {
+    connection.Send({set.score ? "ZSCORE" : "SISMEMBER", set.KeyFor(row), set.MemberFor(row)});
+  }
+  std::vector<Drift> drifts;
+  drifts.reserve(rows.size());
+  for (const Row row : rows) {
+    const resp::Token reply = ReceiveValue(connection).Next();
+    if (reply.is_null() || (reply.type == ':' && reply.number == 0)) {
+      drifts.push_back(Drift::kMissing);
+    } else {
+      const bool same =
+          !reply.is_error() && (!set.score || ParseNumber<double>(reply.text) == set.ScoreOf(row));
+      drifts.push_back(same ? Drift::kNone : Drift::kDifferent);
+    }
+  }
+  return drifts;
+}
+
 // The least string above all that start with `prefix`, whose first byte is not 0xFF.
 std::string PastPrefix(std::string prefix) {
   while (prefix.back() == '\xFF') prefix.pop_back();
@@ -90,6 +111,7 @@ std::vector<Row> RecallRows(Connection& connection, const View& view,
 
 std::vector<Drift> CompareRows(Connection& connection, const View& view,
                                std::span<const Row> rows) {
+  if (view.is_set()) return CompareMembers(connection, view, rows);
   std::string text;
   for (size_t i = 0; i < rows.size(); ++i) {
     text.clear();
@@ -135,6 +157,40 @@ std::vector<std::string> ScanPrefix(Connection& connection, const std::string& p
   std::vector<std::string> keys(static_cast<size_t>(reply.Next().number));
   for (std::string& key : keys) key = reply.Next().text;
   return keys;
+}
+
+std::vector<std::vector<std::string>> ScanSets(Connection& connection, const View& set,
+                                               std::span<const std::string> keys,
+                                               std::span<std::string> cursors) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    connection.Send({set.score ? "ZSCAN" : "SSCAN", keys[i], cursors[i].empty() ? "0" : cursors[i],
+                     "COUNT", "500"});
+  }
+  std::vector<std::vector<std::string>> members(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    resp::Cursor reply = ReceiveValue(connection);
+    cursors[i].clear();
+    if (reply.Next().is_error()) continue;
+    if (const std::string_view next = reply.Next().text; next != "0") cursors[i] = next;
+    for (reply.Next(); !reply.done();) {
+      members[i].emplace_back(reply.Next().text);
+      if (set.score) reply.Next();
+    }
+  }
+  return members;
+}
+
+std::vector<std::string> FindMisfits(Connection& connection, const View& view,
+                                     std::span<const std::string> keys) {
+  const char* const of_set = view.score ? "zset" : "set";
+  const std::string_view wanted = view.is_set() ? of_set : "stream";
+  for (const std::string& key : keys) connection.Send({"TYPE", key});
+  std::vector<std::string> misfits;
+  for (const std::string& key : keys) {
+    const std::string_view type = connection.Expect().Next().text;
+    if (type != wanted && type != "none") misfits.push_back(key);
+  }
+  return misfits;
 }
 
 std::optional<std::vector<std::vector<std::string>>> RangeLinks(

@@ -20,6 +20,11 @@ std::vector<std::string> ScanPrefix(Connection& connection, const std::string& p
                                     std::string& cursor);
 
 // A set of links always holds the empty string, so that its loss can be told from its being empty.
+std::vector<std::vector<std::string>> ScanSets(Connection& connection, const View& set,
+                                               std::span<const std::string> keys,
+                                               std::span<std::string> cursors);
+std::vector<std::string> FindMisfits(Connection& connection, const View& view,
+                                     std::span<const std::string> keys);
 std::optional<std::vector<std::vector<std::string>>> RangeLinks(
     Connection& connection, const std::string& key, std::span<const std::string> prefixes,
     size_t limit);

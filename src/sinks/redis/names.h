@@ -12,10 +12,12 @@ namespace freshet::redis {
 class Names {
  public:
   explicit Names(const Config& config)
-      : prefix_(config.OwnPrefix()), database_(config.redis.database) {}
+      : prefix_(config.OwnPrefix()),
+        database_(config.redis.database),
+        part_(config.part.empty() ? "" : ":" + config.part) {}
 
   const std::string& prefix() const { return prefix_; }
-  std::string Checkpoint() const { return prefix_ + "checkpoint"; }
+  std::string Checkpoint() const { return prefix_ + "checkpoint" + part_; }
   std::string Links(const std::string& table) const { return prefix_ + "links:" + table; }
   std::string Probe() const { return prefix_ + "probe"; }
 
@@ -29,6 +31,7 @@ class Names {
  private:
   std::string prefix_;
   std::string database_;
+  std::string part_;
 };
 
 }  // namespace freshet::redis

@@ -1,6 +1,6 @@
 #include "sinks/redis/redis_sink.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>
@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "redis/bus.h"
 #include "sinks/redis/checkpoint_hash.h"
+#include "sinks/redis/event_records.h"
 #include "sinks/redis/hash_dump.h"
 #include "sinks/redis/invalidation.h"
 #include "sinks/redis/key_reader.h"
@@ -25,6 +26,19 @@ constexpr std::string_view kRestoreIfPresent =
     "local ttl = redis.call('PTTL', KEYS[1]) "
     "if ttl ~= -2 then "
     "redis.call('RESTORE', KEYS[1], ttl == -1 and 0 or math.max(ttl, 1), ARGV[1], 'REPLACE') end";
+
+void UnlinkAll(Connection& connection, const PatternIndex& patterns) {
+  std::string cursor;
+  do {
+    size_t sent = 0;
+    for (const std::string& key : ScanPrefix(connection, patterns.CommonPrefix(), cursor)) {
+      if (patterns.Find(key) == PatternIndex::kNone) continue;
+      connection.Send({"UNLINK", key});
+      ++sent;
+    }
+    for (; sent > 0; --sent) connection.Expect();
+  } while (!cursor.empty());
+}
 
 class RedisSink final : public Sink {
  public:
@@ -62,7 +76,9 @@ class RedisSink final : public Sink {
   }
 
   void Put(const View& view, std::string_view key, Row row, PutMode mode) override {
-    if (view.entry.shape == Shape::kJson) {
+    if (view.is_set()) {
+      PutMember(view, key, row);
+    } else if (view.entry.shape == Shape::kJson) {
       PutJson(view, key, row, mode);
     } else if (mode == PutMode::kAlways && can_restore_) {
       writer_.Command({"RESTORE", key, Expiry(view), Dump(view, row), "REPLACE"});
@@ -75,6 +91,26 @@ class RedisSink final : public Sink {
   }
 
   void Remove(std::string_view key) override { writer_.Extend({"DEL"}, {key}); }
+
+  void RemoveMember(const View& set, std::string_view key, std::string_view member) override {
+    writer_.Extend({set.score ? "ZREM" : "SREM", key}, {member});
+  }
+
+  void Append(const View& feed, const Event& event) override {
+    for (const EventRecord& record : records_.Encode(feed, event)) {
+      if (feed.entry.shape == Shape::kChannel) {
+        writer_.Command({"PUBLISH", record.key, record.value});
+      } else if (feed.entry.maxlen == 0) {
+        writer_.Command({"XADD", record.key, "*", record.field, record.value});
+      } else {
+        writer_.Command({"XADD", record.key, "MAXLEN", "~", std::to_string(feed.entry.maxlen), "*",
+                         record.field, record.value});
+      }
+    }
+  }
+
+  // Debezium's form has no place for one. The pipeline logs and counts it.
+  void NoteGap(const View& /*feed*/, const Gap& /*gap*/) override {}
 
   void Invalidate(const View& rule, std::string_view key) override {
     invalidation_.Add(writer_, rule, key);
@@ -114,15 +150,14 @@ class RedisSink final : public Sink {
     if (keep) SetLink(table, "", true);
   }
 
-  void Commit(const Stamp& stamp, const std::string& position,
-              const std::map<std::string, uint64_t>& partial) override {
+  void Commit(const CommitPoint& point) override {
     if (!std::exchange(committed_, true) && !found_) {
       writer_.Command({"DEL", checkpoint_key_});  // It may be of the wrong type.
       writer_.Command({"HSET", checkpoint_key_, "format", kCheckpointFormat});
     }
-    std::string text = stamp.Serialize();
-    writer_.Command({"HSET", checkpoint_key_, "stamp", text, "position", position, "partial",
-                     EncodePartial(partial)});
+    std::string text = point.stamp.Serialize();
+    writer_.Command({"HSET", checkpoint_key_, "stamp", text, "position", point.position, "partial",
+                     EncodePartial(point.partial)});
     writer_.Commit(std::move(text));
   }
 
@@ -148,6 +183,36 @@ class RedisSink final : public Sink {
 
   std::vector<std::string> ScanKeys(const std::string& prefix, std::string& cursor) override {
     return ScanPrefix(Reader(), prefix, cursor);
+  }
+
+  std::vector<std::vector<std::string>> ScanMembers(const View& set,
+                                                    std::span<const std::string> keys,
+                                                    std::span<std::string> cursors) override {
+    return ScanSets(Reader(), set, keys, cursors);
+  }
+
+  std::vector<std::string> Misfits(const View& view, std::span<const std::string> keys) override {
+    return FindMisfits(Reader(), view, keys);
+  }
+
+  std::vector<std::string> Installed(bool remove) override {
+    const Checkpoint stored = Load().value_or(Checkpoint());
+    std::vector<std::string> things{fmt::format("the keys {}*", names_.prefix())};
+    PatternIndex mapped;
+    for (const auto& [pattern, progress] : stored.views) {
+      things.push_back("the keys " + pattern);
+      mapped.Add(KeyPattern::FromText(pattern));
+    }
+    if (!remove) return things;
+    if (mapped.size() > 0) {
+      // If this is cut short, the checkpoint still names the keys, but no longer vouches for them.
+      reader_.Call({"HDEL", checkpoint_key_, "position"});
+      UnlinkAll(reader_, mapped);
+    }
+    PatternIndex own;
+    own.Add(KeyPattern({names_.prefix(), ""}, {false}));
+    UnlinkAll(reader_, own);
+    return things;
   }
 
   std::optional<std::vector<std::vector<std::string>>> FindLinks(
@@ -179,6 +244,14 @@ class RedisSink final : public Sink {
 
   std::string_view Dump(const View& view, Row row) {
     return Bounded(view, dump_.Encode(*view.schema, view.columns, row));
+  }
+
+  void PutMember(const View& set, std::string_view key, Row row) {
+    if (const std::optional<double> score = set.ScoreOf(row)) {
+      writer_.Extend({"ZADD", key}, {fmt::to_string(*score), set.MemberFor(row)});
+    } else {
+      writer_.Extend({"SADD", key}, {set.MemberFor(row)});
+    }
   }
 
   void PutJson(const View& view, std::string_view key, Row row, PutMode mode) {
@@ -213,6 +286,7 @@ class RedisSink final : public Sink {
   bool can_eval_ = false;
   bool found_ = false;
   bool committed_ = false;
+  EventRecords records_{config_};
   HashDump dump_;
   std::string json_;
   std::minstd_rand random_{std::random_device()()};

@@ -64,7 +64,8 @@ bool RowDecoder::ReadChange(const Image& first, const Image& second, ByteReader&
   Op op = Op::kUpdate;
   if (before.cells == nullptr) op = Op::kInsert;
   if (after.cells == nullptr) op = Op::kDelete;
-  batch.changes.push_back({op, header_.cascades, header_.layout->table, before.cells, after.cells});
+  batch.changes.push_back(
+      {op, header_.cascades, false, header_.layout->table, before.cells, after.cells});
   return true;
 }
 

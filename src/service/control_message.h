@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "pipeline/status.h"
+#include "pipeline/exchange.h"
 #include "redis/bus.h"
 
-namespace freshet::cli {
+namespace freshet {
 
 // What a running process answers to a command.
 struct Answer {
@@ -15,9 +15,13 @@ struct Answer {
   Outcome outcome = Outcome::kPending;
   PipelineStatus status;  // When refused, its error says why.
   VerifyReport report;
+  bool leading = false;
 
   redis::Words Encode() const;
   static std::optional<Answer> Decode(const redis::Words& words);
 };
 
-}  // namespace freshet::cli
+std::string EncodeBackfill(const BackfillRequest& request);
+BackfillRequest DecodeBackfill(const std::string& argument);
+
+}  // namespace freshet

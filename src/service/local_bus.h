@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "core/waker.h"
+#include "redis/bus.h"
+
+// Questions and answers between processes of one machine, for which no server need be up. Each
+// process listens on one of a few abstract Unix sockets, which leave nothing behind, and answers
+// only its own user and root.
+namespace freshet {
+
+class LocalResponder {
+ public:
+  using Handler = std::function<redis::Words(const redis::Words& question)>;  // Must not throw.
+
+  // If too many processes share `name` already, this one does not listen.
+  LocalResponder(const std::string& name, Handler handler);
+  ~LocalResponder();
+  LocalResponder(const LocalResponder&) = delete;
+  LocalResponder& operator=(const LocalResponder&) = delete;
+
+ private:
+  void Serve();
+
+  Handler handler_;
+  int listener_;
+  Waker stop_;
+  std::thread thread_;
+};
+
+class LocalAsker {
+ public:
+  explicit LocalAsker(std::string name) : name_(std::move(name)) {}
+
+  // Asks each process in turn, until `hear` returns true of an answer.
+  void Ask(const redis::Words& question, const std::function<bool(const redis::Words&)>& hear);
+
+ private:
+  std::string name_;
+  int first_ = 0;  // The last to satisfy.
+};
+
+}  // namespace freshet

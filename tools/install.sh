@@ -14,6 +14,7 @@ declare -A CONDA_SERVERS=(
   [postgres-16]=postgresql=16
   [postgres-17]=postgresql=17
   [postgres-18]=postgresql=18
+  [opensearch]=opensearch=2.19
   [redis-8]=redis-server=8
   [valkey-9]=valkey-server=9
 )
@@ -21,8 +22,9 @@ declare -A CONDA_SERVERS=(
 install_compiler() {
   apt_install g++ cmake ninja-build pkgconf ccache mold \
     libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev \
-    libisal-dev libmariadb-dev libpq-dev libsimdjson-dev libspdlog-dev libssl-dev libxxhash-dev \
-    libyaml-cpp-dev libzstd-dev zlib1g-dev
+    libisal-dev libjs-chart.js libmariadb-dev libpq-dev librdkafka-dev libsimdjson-dev \
+    libspdlog-dev libsqlite3-dev libssl-dev libxxhash-dev libyaml-cpp-dev libzstd-dev zlib1g-dev \
+    libgrpc++-dev libprotozero-dev prometheus-cpp-dev
 }
 
 install_demo() {
@@ -40,7 +42,8 @@ install_linters() {
 
 install_servers_and_peers() {
   install_demo
-  apt_install postgresql-15 nutcracker openssl libhiredis-dev
+  apt_install postgresql-15 nutcracker openssl libhiredis-dev chromium iproute2 \
+    dpkg-dev file git man-db fish zsh systemd
   command -v javac >/dev/null || apt_install default-jdk-headless
   command -v mvn >/dev/null || apt_install maven
   install_go

@@ -155,11 +155,14 @@ class CatalogBuilder {
   TableSchema Describe(const TableName& name, const TableFacts& facts) {
     TableSchema table{.name = ConfigName(name),
                       .in_default_schema = name.database == home_,
+                      .schema_name = name.database,
+                      .bare_name = name.table,
                       .columns = facts.columns,
                       .estimated_rows = facts.estimated_rows};
     TableDetail detail{.name = name,
                        .period_end = PeriodEndOf(facts),
                        .transactional = Lower(facts.engine) == "innodb",
+                       .indexes = facts.indexes,
                        .ancestors = AncestorsOf(facts)};
     for (const Column& column : table.columns) {
       detail.column_names.push_back(column.name);

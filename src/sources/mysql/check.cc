@@ -8,7 +8,7 @@
 #include <set>
 
 #include "core/text.h"
-#include "sources/mysql/log_reader.h"
+#include "sources/mysql/log_skimmer.h"
 #include "sources/mysql/server_state.h"
 
 namespace freshet::mysql {
@@ -149,7 +149,7 @@ class Checker {
     } else {
       CheckFilters(databases);
     }
-    if (IsDenied([&] { ReadFileCreation(*endpoint_, *connection_, end); })) {
+    if (IsDenied([&] { LogSkimmer(*endpoint_, *connection_, end).place(); })) {
       Report("the account may not read the binary log",
              Grant(*connection_, "REPLICATION SLAVE", "*.*"));
     }

@@ -6,8 +6,9 @@
 #include <string_view>
 
 #include "core/text.h"
-#include "sources/mysql/detail.h"
+#include "sources/mysql/number_text.h"
 #include "sources/mysql/tokenizer.h"
+#include "sources/mysql/wire.h"
 
 namespace freshet::mysql {
 namespace {
@@ -58,7 +59,42 @@ bool ComparesBytes(std::string_view collation) {
   return collation.ends_with("_nopad_bin") || collation.ends_with("_0900_bin");
 }
 
+// MariaDB shows SQL: a string in quotes, or else a number, NULL or an expression.
+std::optional<std::string> Unquoted(const std::string& sql) {
+  if (sql.starts_with("b'") || ParseNumber<double>(sql)) return sql;
+  Tokenizer tokens(sql, {});
+  const bool hexadecimal = tokens.Accept("x");
+  const Token token = tokens.Take();
+  if (token.kind != Token::Kind::kString || !tokens.done()) return std::nullopt;
+  return hexadecimal ? FromHex(token.text) : token.text;
+}
+
+template <typename Real>
+std::string RealText(const std::string& shown) {
+  std::string text(kMaxScalarChars, '\0');
+  text.resize(WriteReal(ParseNumber<Real>(shown).value_or(0), text.data()) - text.data());
+  return text;
+}
+
 }  // namespace
+
+std::optional<std::string> ConstantDefault(const Column& column, const std::string& shown,
+                                           Flavor flavor) {
+  std::optional<std::string> text = flavor == Flavor::kMariadb ? Unquoted(shown) : shown;
+  if (!text || !column.detail.has_value()) return std::nullopt;
+  const ColumnDetail& detail = DetailOf(column);
+  if (detail.type == Type::kFloat) return RealText<float>(*text);
+  if (detail.type == Type::kDouble) return RealText<double>(*text);
+  if (detail.type == Type::kBit) {
+    uint64_t bits = 0;
+    for (const char c : *text) bits = c == '0' || c == '1' ? (2 * bits) + (c - '0') : bits;
+    return std::to_string(bits);
+  }
+  if (detail.type == Type::kBinary && flavor == Flavor::kMysql && text->starts_with("0x")) {
+    return FromHex(text->substr(2));
+  }
+  return detail.zerofill ? std::string(WithoutZerofill(*text)) : text;
+}
 
 Column MakeColumn(const ColumnFacts& facts) {
   const auto extra_says = [&](std::string_view words) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "core/schema.h"
+#include "sources/mysql/detail.h"
 
 namespace freshet::mysql {
 
@@ -20,5 +22,9 @@ struct ColumnFacts {
 
 // Has no detail if the type is unknown.
 Column MakeColumn(const ColumnFacts& facts);
+
+// The canonical text for what COLUMN_DEFAULT shows, unless that is an expression.
+std::optional<std::string> ConstantDefault(const Column& column, const std::string& shown,
+                                           Flavor flavor);
 
 }  // namespace freshet::mysql

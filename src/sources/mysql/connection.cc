@@ -171,8 +171,10 @@ void Connection::SetUpSession() {
       "net_write_timeout = 3600, sql_select_limit = 18446744073709551615, sql_big_selects = 1, "
       "sql_auto_is_null = 0, sql_quote_show_create = 1, max_sort_length = 8192, {}",
       flavor_ == Flavor::kMariadb
-          ? "max_statement_time = 0 /*M!100304 , system_versioning_asof = DEFAULT */"
-          : "max_execution_time = 0 /*!80003 , information_schema_stats_expiry = 0 */"));
+          ? "max_statement_time = 0 /*M!100304 , system_versioning_asof = DEFAULT */ /*M!100318 , "
+            "in_predicate_conversion_threshold = 0 */"
+          : "max_execution_time = 0, range_optimizer_max_mem_size = 0 /*!80003 , "
+            "information_schema_stats_expiry = 0 */"));
   Query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
 }
 

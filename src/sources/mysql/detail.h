@@ -63,7 +63,8 @@ struct TableDetail {
   std::string period_end;  // In a system-versioned table, the column that marks a row as history.
   bool transactional = true;
   bool key_is_primary = false;
-  std::vector<bool> key_descends;    // For each column of the key.
+  std::vector<bool> key_descends;                           // For each column of the key.
+  std::map<std::string, std::vector<std::string>> indexes;  // The columns of each usable B-tree.
   std::vector<TableName> ancestors;  // Tables whose changes can cascade into this one.
 };
 

@@ -19,7 +19,7 @@ uint64_t ReadVarlen(ByteReader& reader) {
 }
 
 // A message of numbered fields, of which the first four name the transaction.
-void ParseTaggedGtid(ByteReader reader, Gtid& gtid) {
+void ParseTaggedGtid(ByteReader& reader, Gtid& gtid) {
   const auto expect_field = [&](uint64_t id) {
     if (ReadVarlen(reader) != id) ThrowCorrupt("a malformed tagged GTID");
   };
@@ -114,14 +114,40 @@ bool ParseGtidEvent(const Event& event, Gtid& gtid) {
   return false;
 }
 
+// MySQL gives the time on this server, and then the original one if that differs.
+int64_t ParseCommitTime(const Event& gtid_event) {
+  constexpr size_t kTimesAt = 42;
+  constexpr size_t kTimeBytes = 7;
+  constexpr uint64_t kOriginalFollows = uint64_t{1} << 55;
+  constexpr uint64_t kOwnTimeField = 6;
+  constexpr uint64_t kOriginalTimeField = 7;
+  uint64_t time_us = uint64_t{gtid_event.timestamp} * 1'000'000;
+  ByteReader reader(gtid_event.body);
+  if (gtid_event.type == EventType::kTaggedGtid) {
+    Gtid skipped;
+    ParseTaggedGtid(reader, skipped);
+    while (!reader.empty()) {
+      const uint64_t field = ReadVarlen(reader);
+      if (field > kOriginalTimeField) break;
+      const uint64_t value = ReadVarlen(reader);
+      if (field >= kOwnTimeField) time_us = value;
+    }
+  } else if (gtid_event.type == EventType::kGtid && reader.rest().size() >= kTimesAt + kTimeBytes) {
+    reader.Bytes(kTimesAt);
+    time_us = reader.LittleEndian(kTimeBytes);
+    if ((time_us & kOriginalFollows) != 0) time_us = reader.LittleEndian(kTimeBytes);
+  }
+  return static_cast<int64_t>(time_us);
+}
+
 QueryEvent ParseQueryEvent(const Event& event) {
   ByteReader reader(event.body);
-  reader.Bytes(8);  // Thread and duration.
+  QueryEvent query{.thread = static_cast<uint32_t>(reader.LittleEndian(4))};
+  reader.Bytes(4);  // Duration.
   const uint8_t database_bytes = reader.Byte();
   reader.Bytes(2);  // Error code.
   const uint64_t variable_bytes = reader.LittleEndian(2);
   if (event.type == EventType::kExecuteLoadQuery) reader.Bytes(13);
-  QueryEvent query;
   query.variables = reader.Bytes(variable_bytes);
   query.database = reader.Bytes(database_bytes);
   reader.Byte();

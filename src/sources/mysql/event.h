@@ -61,6 +61,7 @@ enum class EventType : uint8_t {
 
 struct Event {
   static constexpr size_t kHeaderBytes = 19;
+  static constexpr uint16_t kUsesTemporaryTable = 0x04;
   static constexpr uint16_t kArtificial = 0x20;  // Made for this connection; not in the file.
   static constexpr uint16_t kMayBeIgnored = 0x80;
 
@@ -83,7 +84,11 @@ bool IsInert(const Event& event);
 // Returns whether the event also stands for BEGIN.
 bool ParseGtidEvent(const Event& event, Gtid& gtid);
 
+// When the transaction was first committed, on whichever server: microseconds since 1970.
+int64_t ParseCommitTime(const Event& gtid_event);
+
 struct QueryEvent {
+  uint32_t thread = 0;
   std::string_view variables;
   std::string_view database;
   std::string_view sql;  // Compressed in a kCompressedQuery.

@@ -14,10 +14,16 @@ FollowedTables::FollowedTables(TableList tables, Flavor flavor, bool fold_case, 
     if (!tables_[id]->detail.has_value()) continue;
     const TableName& name = DetailOf(*tables_[id]).name;
     by_name_[KeyOf(name.database, name.table)].table = id;
+    has_events_ |= tables_[id]->has_events;
   }
 }
 
-const std::string& FollowedTables::KeyOf(std::string_view database, std::string_view table) {
+std::optional<uint32_t> FollowedTables::Find(const TableName& name) const {
+  const auto found = by_name_.find(KeyOf(name.database, name.table));
+  return found == by_name_.end() ? std::nullopt : std::optional(found->second.table);
+}
+
+const std::string& FollowedTables::KeyOf(std::string_view database, std::string_view table) const {
   key_.assign(database).append(1, '\0').append(table);
   if (fold_case_) key_ = Lower(key_);
   return key_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -25,6 +26,12 @@ class FollowedTables {
   // `fold_case` is the server's lower_case_table_names. `facts` must outlive this object.
   FollowedTables(TableList tables, Flavor flavor, bool fold_case, ServerFacts& facts);
 
+  // Whether any of the tables has.
+  bool has_events() const { return has_events_; }
+
+  // The index of the table that is certain to have this name.
+  std::optional<uint32_t> Find(const TableName& name) const;
+
   // The layout in a table map event, from the database's name on; null if the table is not
   // followed. It lives as long as this object.
   const Layout* LayoutOf(std::string_view table_map);
@@ -46,15 +53,16 @@ class FollowedTables {
   bool SameName(std::string_view a, std::string_view b) const;
   void AddIf(const std::function<bool(const TableName&)>& test, bool cascading,
              TableSet& out) const;
-  const std::string& KeyOf(std::string_view database, std::string_view table);
+  const std::string& KeyOf(std::string_view database, std::string_view table) const;
 
   TableList tables_;
   Flavor flavor_;
   bool fold_case_;
   ServerFacts* facts_;
   std::unordered_map<std::string, Shapes> by_name_;
-  std::string key_;
+  mutable std::string key_;
   bool shape_changed_ = false;
+  bool has_events_ = false;
 };
 
 }  // namespace freshet::mysql

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "core/text.h"
 #include "sources/mysql/wire.h"
@@ -19,14 +20,27 @@ Number ParseGtidNumber(std::string_view text) {
   return *number;
 }
 
-std::string FormatSource(std::string_view source) {
-  std::string text = ToHex(source.substr(0, kUuidBytes));
-  for (const size_t at : {20, 16, 12, 8}) text.insert(at, "-");
-  if (source.size() > kUuidBytes) text.append(":").append(source.substr(kUuidBytes));
-  return text;
+void PrintSource(std::string_view source, std::string& out) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  for (size_t i = 0; i < kUuidBytes; ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) out += '-';
+    const auto byte = static_cast<uint8_t>(source[i]);
+    out.append({kDigits[byte / 16], kDigits[byte % 16]});
+  }
+  if (source.size() > kUuidBytes) out.append(":").append(source.substr(kUuidBytes));
 }
 
 }  // namespace
+
+void Gtid::Print(std::string& out) const {
+  if (number == 0) return;
+  if (server_id) {
+    fmt::format_to(std::back_inserter(out), "{}-{}-{}", source, *server_id, number);
+  } else {
+    PrintSource(source, out);
+    fmt::format_to(std::back_inserter(out), ":{}", number);
+  }
+}
 
 GtidSet GtidSet::Parse(std::string_view text) {
   GtidSet set;
@@ -93,6 +107,10 @@ void GtidSet::Add(const Gtid& gtid) {
   numbers.server_id = gtid.server_id;
 }
 
+void GtidSet::ExtendToFirst() {
+  for (Numbers& numbers : sources_) numbers.ranges.front().first = 1;
+}
+
 GtidSet::Numbers& GtidSet::NumbersOf(const std::string& source) {
   const auto found = std::ranges::find(sources_, source, &Numbers::source);
   return found != sources_.end() ? *found : sources_.emplace_back(Numbers{.source = source});
@@ -111,12 +129,12 @@ void GtidSet::AddRange(const std::string& source, Range range) {
 std::string GtidSet::ToString() const {
   std::vector<std::string> items;
   for (const Numbers& numbers : sources_) {
+    std::string& item = items.emplace_back();
     if (numbers.server_id) {
-      items.push_back(
-          fmt::format("{}-{}-{}", numbers.source, *numbers.server_id, numbers.ranges[0].last));
+      Gtid{numbers.source, numbers.ranges[0].last, numbers.server_id}.Print(item);
       continue;
     }
-    std::string& item = items.emplace_back(FormatSource(numbers.source));
+    PrintSource(numbers.source, item);
     for (const Range& range : numbers.ranges) {
       item += fmt::format(":{}", range.first);
       if (range.last != range.first) item += fmt::format("-{}", range.last);

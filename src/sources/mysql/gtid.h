@@ -13,6 +13,9 @@ struct Gtid {
   std::string source;  // MySQL: the 16 bytes of a UUID, then any tag. MariaDB: the domain's digits.
   uint64_t number = 0;                // 0 for a transaction without a name.
   std::optional<uint32_t> server_id;  // MariaDB only.
+
+  // Appends it as the server prints it.
+  void Print(std::string& out) const;
 };
 
 // MySQL lists every transaction. MariaDB names the last of each domain, which stands for all
@@ -28,6 +31,9 @@ class GtidSet {
 
   // Allocates nothing if `gtid` follows the last of its source.
   void Add(const Gtid& gtid);
+
+  // Adds the numbers below the first of each source.
+  void ExtendToFirst();
 
   std::string ToString() const;
   // As COM_BINLOG_DUMP_GTID takes it.

@@ -26,7 +26,7 @@ class FactsReader {
   DatabaseFacts Run() && {
     ReadTables();
     ReadColumns();
-    ReadUniqueIndexes();
+    ReadIndexes();
     ReadForeignKeys();
     for (auto& [name, table] : tables_) {
       try {
@@ -78,23 +78,28 @@ class FactsReader {
     ForEachRow(
         "SELECT table_name, column_name, data_type, column_type, character_set_name, "
         "collation_name, extra, is_nullable, COALESCE(datetime_precision, numeric_scale), "
-        "generation_expression, column_key FROM information_schema.columns "
-        "WHERE table_schema = {} ORDER BY ordinal_position",
-        [](TableFacts& table, TextRow& row) {
-          table.columns.push_back(
+        "generation_expression, column_key, column_default IS NULL, column_default "
+        "FROM information_schema.columns WHERE table_schema = {} ORDER BY ordinal_position",
+        [&](TableFacts& table, TextRow& row) {
+          Column& column = table.columns.emplace_back(
               MakeColumn({row.at(1), row.at(2), row.at(3), row.at(4), row.at(5), row.at(6),
                           row.at(7) == "YES", ParseNumber<uint8_t>(row.at(8)).value_or(0)}));
-          if (table.columns.back().generated) table.expressions[row.at(1)] = row.at(9);
+          if (column.generated) table.expressions[row.at(1)] = row.at(9);
+          if (row.at(11) == "0" && row.at(6).find("GENERATED") == std::string::npos) {
+            column.default_value = ConstantDefault(column, row.at(12), connection_->flavor());
+          }
           if (row.at(10) == "PRI") table.promoted.push_back(row.at(1));
         });
   }
 
-  void ReadUniqueIndexes() {
+  void ReadIndexes() {
     ForEachRow(
-        "SELECT table_name, index_name, column_name, collation, sub_part "
-        "FROM information_schema.statistics WHERE table_schema = {} AND non_unique = 0 "
-        "ORDER BY seq_in_index",
+        "SELECT table_name, index_name, column_name, collation, sub_part, non_unique, "
+        "index_type = 'BTREE' /*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */ "
+        "FROM information_schema.statistics WHERE table_schema = {} ORDER BY seq_in_index",
         [](TableFacts& table, TextRow& row) {
+          if (row.at(6) == "1") table.indexes[row.at(1)].push_back(row.at(2));
+          if (row.at(5) != "0") return;
           UniqueIndex& index = table.unique_indexes[row.at(1)];
           index.columns.push_back(row.at(2));
           index.descends.push_back(row.at(3) == "D");

@@ -35,6 +35,7 @@ struct TableFacts {
   std::map<std::string, std::string> expressions;  // Of generated columns.
   std::vector<std::string> promoted;               // The columns that the server takes as its key.
   std::map<std::string, UniqueIndex> unique_indexes;
+  std::map<std::string, std::vector<std::string>> indexes;  // As in TableDetail.
   std::map<std::string, ForeignKey> foreign_keys;
 };
 

@@ -184,6 +184,8 @@ void LogDecoder::OnGtid(const Event& event) {
   if (state_ != State::kBetween) ThrowCorrupt("a transaction that starts inside another");
   state_ = ParseGtidEvent(event, group_.gtid) ? State::kOpen : State::kNamed;
   group_.lacks_metadata = event.type == EventType::kAnonymousGtid;
+  if (!tables_->has_events()) return;
+  group_.commit = {.commit_time_us = ParseCommitTime(event), .server_id = event.server_id};
 }
 
 void LogDecoder::OnTableMap(const Event& event) {
@@ -202,6 +204,7 @@ void LogDecoder::OnRows(RowsEvent rows) {
       mapped_, [&](const auto& mapping) { return mapping.first == rows.table_id; });
   if (found != mapped_.end()) {
     rows.header.layout = found->second;
+    rows.header.offset = place_.offset.byte;
     if (rows.header.layout != nullptr) group_.transaction.AddRows(rows.header, rows.body);
   } else if (ByteReader body(rows.body); ReadPacked(body) != 0) {
     // An event without columns only marks the end of a statement.
@@ -212,6 +215,7 @@ void LogDecoder::OnRows(RowsEvent rows) {
 
 void LogDecoder::OnQuery(const Event& event) {
   QueryEvent query = ParseQueryEvent(event);
+  group_.commit.thread = query.thread;
   if (query.sql == "BEGIN") {
     state_ = State::kOpen;
     return;
@@ -227,6 +231,9 @@ void LogDecoder::OnQuery(const Event& event) {
       context.collation_id ? facts_->CharsetOf(*context.collation_id).ToUtf8(query.sql, converted)
                            : query.sql;
   Statement statement = Classify(sql, query.database, context.dialect);
+  if (statement.truncates && (event.flags & Event::kUsesTemporaryTable) == 0) {
+    group_.transaction.NoteTruncate(statement.tables.front(), place_.offset.byte);
+  }
   if (sql != query.sql) {
     // Statements that the server words itself are in UTF-8, whatever the connection used.
     const Statement unconverted = Classify(query.sql, query.database, context.dialect);

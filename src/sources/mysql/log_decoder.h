@@ -20,6 +20,7 @@ struct Group {
   enum class Ending : uint8_t { kCommit, kXaPrepare, kXaCommit, kXaRollback };
 
   Gtid gtid;
+  Origin commit;  // Without its text. Only for a reader with events.
   Ending ending = Ending::kCommit;
   std::string xa_name;
   bool has_ddl = false;

@@ -92,7 +92,7 @@ class BinlogReader final : public LogReader {
       stream->StartAt(cursor.place);
     } else {
       if (cursor.gtids.empty() || !ReadGtids(control_).Contains(cursor.gtids)) {
-        ThrowLogLost("this is another server, and it lacks transactions that were read before");
+        ThrowLogLost("this server lacks transactions that were read before");
       }
       skipping_until_ = end;
       stream->StartAfter(cursor.gtids);
@@ -134,6 +134,7 @@ class BinlogReader final : public LogReader {
       Hold(group);
     } else if (!IsRepeat(group.gtid)) {
       delivering_ = &Outcome(group);
+      if (tables_.has_events()) delivering_->Attribute(group.commit, group.gtid, decoder_->place());
       if (group.ending == Group::Ending::kXaCommit) gate_.RequireXa(group.xa_name);
       catalog_changed_ = ChangesCatalog(group);
       if (group.gtid.number != 0 || !delivering_->empty()) gate_.Require(decoder_->place().offset);
@@ -253,16 +254,6 @@ class BinlogReader final : public LogReader {
 std::unique_ptr<LogReader> OpenBinlog(const Endpoint& endpoint, const TableList& tables,
                                       const BinlogPosition& position) {
   return std::make_unique<BinlogReader>(endpoint, tables, position);
-}
-
-uint32_t ReadFileCreation(const Endpoint& endpoint, Connection& connection, const Place& place) {
-  LiveFacts facts(connection);
-  FollowedTables no_tables({}, connection.flavor(), false, facts);
-  LogDecoder decoder(connection.flavor(), no_tables, facts, std::nullopt);
-  DumpStream stream(endpoint);
-  stream.StartAt(place);
-  stream.AwaitGroup(decoder);
-  return decoder.place().file_created;
 }
 
 }  // namespace freshet::mysql

@@ -13,7 +13,4 @@ namespace freshet::mysql {
 std::unique_ptr<LogReader> OpenBinlog(const Endpoint& endpoint, const TableList& tables,
                                       const BinlogPosition& position);
 
-// Starts to read the log at `place`, in order to learn when its file was created.
-uint32_t ReadFileCreation(const Endpoint& endpoint, Connection& connection, const Place& place);
-
 }  // namespace freshet::mysql

@@ -8,9 +8,12 @@
 #include "sources/mysql/catalog.h"
 #include "sources/mysql/check.h"
 #include "sources/mysql/gate.h"
+#include "sources/mysql/lease.h"
 #include "sources/mysql/log_reader.h"
+#include "sources/mysql/log_skimmer.h"
 #include "sources/mysql/query.h"
 #include "sources/mysql/server_state.h"
+#include "sources/mysql/start_at.h"
 #include "sources/mysql/table_reader.h"
 #include "sources/mysql/writer.h"
 
@@ -39,8 +42,13 @@ class MysqlDatabase final : public Database {
 
   std::string StartLog() override {
     Cursor cursor = AwaitVisibleEnd(connection_);
-    cursor.place.file_created = ReadFileCreation(endpoint_, connection_, cursor.place);
+    cursor.place.file_created =
+        LogSkimmer(endpoint_, connection_, cursor.place).place().file_created;
     return BinlogPosition(std::move(cursor)).Serialize();
+  }
+
+  std::string StartLogAt(const std::string& place) override {
+    return BinlogPosition(FindNamedPlace(endpoint_, connection_, place)).Serialize();
   }
 
   PositionPtr EndOfLog() override {
@@ -52,7 +60,12 @@ class MysqlDatabase final : public Database {
 
   bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
             RowSet& out) override {
-    return reader_.Scan(table, after, max_rows, max_bytes, out);
+    return ScanWhere(table, {}, after, max_rows, max_bytes, out);
+  }
+
+  bool ScanWhere(const TableSchema& table, const RowFilter& filter, const Key& after,
+                 size_t max_rows, size_t max_bytes, RowSet& out) override {
+    return reader_.Scan(table, filter, after, max_rows, max_bytes, out);
   }
 
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
@@ -79,13 +92,15 @@ class MysqlDatabase final : public Database {
 
 class MysqlSource final : public Source {
  public:
-  explicit MysqlSource(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+  explicit MysqlSource(const SourceOptions& options)
+      : endpoint_(options.endpoint), pipeline_(options.pipeline) {}
 
   std::unique_ptr<Database> Connect() override {
     return std::make_unique<MysqlDatabase>(endpoint_);
   }
 
   std::unique_ptr<Writer> OpenWriter() override { return OpenMysqlWriter(endpoint_); }
+  std::unique_ptr<Lease> OpenLease() override { return OpenMysqlLease(endpoint_, pipeline_); }
 
   std::unique_ptr<LogReader> OpenLog(const TableList& tables,
                                      const std::string& position) override {
@@ -94,6 +109,7 @@ class MysqlSource final : public Source {
 
  private:
   Endpoint endpoint_;
+  std::string pipeline_;
 };
 
 }  // namespace
@@ -110,7 +126,7 @@ std::unique_ptr<Source> MakeSource(const SourceOptions& options) {
     throw Error(ErrorKind::kConfig, "the source URL names no database",
                 "end it with the database's name, as in mysql://user:password@host:3306/shop");
   }
-  return std::make_unique<MysqlSource>(endpoint);
+  return std::make_unique<MysqlSource>(options);
 }
 
 }  // namespace freshet::mysql

@@ -16,6 +16,11 @@ inline char* WriteDigits(uint32_t value, size_t width, char* out) {
   return out + width;
 }
 
+inline std::string_view WithoutZerofill(std::string_view text) {
+  while (text.size() > 1 && text[0] == '0' && text[1] != '.') text.remove_prefix(1);
+  return text;
+}
+
 uint32_t PowerOfTen(size_t exponent);  // Up to 9.
 
 // The size of a stored DECIMAL. Throws kCorrupt if there is no such type.

@@ -4,6 +4,7 @@
 
 #include "core/byte_reader.h"
 #include "core/source.h"
+#include "sources/mysql/number_text.h"
 
 namespace freshet::mysql {
 namespace {
@@ -37,8 +38,7 @@ std::string_view ResultText(const MYSQL_FIELD& field, std::string_view text, Are
   }
   const bool padded = (field.flags & ZEROFILL_FLAG) != 0 && field.type != MYSQL_TYPE_YEAR &&
                       field.type != MYSQL_TYPE_TIMESTAMP;
-  while (padded && text.size() > 1 && text[0] == '0' && text[1] != '.') text.remove_prefix(1);
-  return arena.Copy(text);
+  return arena.Copy(padded ? WithoutZerofill(text) : text);
 }
 
 std::vector<Column> ReadResult(Result result, size_t max_bytes, RowSet& out) {

@@ -64,8 +64,11 @@ bool RowDecoder::ReadChange(const Image& first, const Image& second, ByteReader&
   Op op = Op::kUpdate;
   if (before.cells == nullptr) op = Op::kInsert;
   if (after.cells == nullptr) op = Op::kDelete;
-  batch.changes.push_back(
-      {op, header_.cascades, false, header_.layout->table, before.cells, after.cells});
+  batch.changes.push_back({.op = op,
+                           .cascades = header_.cascades,
+                           .table = header_.layout->table,
+                           .before = before.cells,
+                           .after = after.cells});
   return true;
 }
 

@@ -13,7 +13,8 @@ namespace freshet::mysql {
 
 // What the header of a rows event says of its body.
 struct RowsHeader {
-  const Layout* layout = nullptr;  // One that fits.
+  const Layout* layout = nullptr;  // One that is readable.
+  uint64_t offset = 0;             // Of the event, or of the compressed transaction that holds it.
   Op op = Op::kInsert;
   bool cascades = true;
   bool compressed = false;

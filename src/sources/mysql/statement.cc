@@ -39,7 +39,7 @@ class Classifier {
     if (verb.Is("alter")) return Alter();
     if (verb.Is("drop")) return Drop();
     if (verb.Is("rename")) return Rename();
-    if (verb.IsAny({"truncate", "repair"})) return TruncateOrRepair();
+    if (verb.IsAny({"truncate", "repair"})) return TruncateOrRepair(verb);
     if (verb.IsAny({"insert", "replace", "load"})) return Insert(verb);
     if (verb.Is("update")) return WriteToNamesBefore("set");
     if (verb.Is("delete")) return WriteToNamesBefore("where");
@@ -148,7 +148,8 @@ class Classifier {
     return Kind::kDdl;
   }
 
-  Kind TruncateOrRepair() {
+  Kind TruncateOrRepair(const Token& verb) {
+    result_.truncates = verb.Is("truncate");
     tokens_.AcceptAny({"table", "tables"});
     TakeTableList();
     return Kind::kDdl;

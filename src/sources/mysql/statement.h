@@ -34,6 +34,7 @@ struct Statement {
   // Of a write: every name in it that might be a database's, and the default database.
   std::set<std::string> databases;
   bool creates = false;       // A write that is DDL too: CREATE TABLE ... SELECT.
+  bool truncates = false;     // It empties the first of `tables`.
   bool renames = false;       // `tables` now mean other tables than they did.
   bool removes_code = false;  // A trigger, view or function may be gone from where it was.
 };

@@ -222,16 +222,27 @@ bool Reconcile(const Column& column, Field& field) {
          (field.type != Type::kInteger || field.is_unsigned == detail.is_unsigned);
 }
 
+// Whether the text of a field of another type is still text that the column could have.
+bool Converts(const Field& field, const Column& column) {
+  const Type type = DetailOf(column).type;
+  if (type == Type::kInteger) return field.type == Type::kInteger;
+  return type == Type::kText && column.kind == ValueKind::kText && field.type != Type::kBinary;
+}
+
 void Bind(const TableSchema& schema, Layout& layout) {
   const TableDetail& detail = DetailOf(schema);
   std::vector<Field>& fields = layout.fields;
   layout.fits = true;
+  bool keyed = true;
   for (uint32_t id = 0; id < schema.columns.size(); ++id) {
-    const auto field = std::ranges::find(fields, schema.columns[id].name, &Field::name);
-    if (field != fields.end() && Reconcile(schema.columns[id], *field)) {
+    const Column& column = schema.columns[id];
+    const auto field = std::ranges::find(fields, column.name, &Field::name);
+    const bool same = field != fields.end() && Reconcile(column, *field);
+    layout.fits &= same;
+    if (same || (field != fields.end() && Converts(*field, column))) {
       field->column = id;
-    } else {
-      layout.fits = false;
+    } else if (std::ranges::count(schema.key, id) > 0) {
+      keyed = false;
     }
   }
   if (!detail.period_end.empty()) {
@@ -239,9 +250,10 @@ void Bind(const TableSchema& schema, Layout& layout) {
     if (field != fields.end() && field->type == Type::kTimestamp) {
       layout.period_end = field - fields.begin();
     } else {
-      layout.fits = false;
+      layout.fits = keyed = false;
     }
   }
+  layout.readable = layout.fits || (schema.has_events && keyed);
   layout.as_cataloged =
       layout.fits && std::ranges::equal(fields, detail.column_names, {}, &Field::name);
 }

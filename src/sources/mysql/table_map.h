@@ -21,7 +21,8 @@ struct Layout {
   std::optional<size_t> period_end;  // Index of the field; see TableDetail.
   bool named = false;                // It was logged with binlog_row_metadata=FULL.
   bool fits = false;                 // It has every column of the schema, with the same type.
-  bool as_cataloged = false;         // It fits, and has just the columns that the catalog showed.
+  bool readable = false;      // It fits, or its table has events and it has the key at least.
+  bool as_cataloged = false;  // It fits, and has just the columns that the catalog showed.
 };
 
 // Reads the part of a table map event that follows the table's name. Throws kCorrupt.

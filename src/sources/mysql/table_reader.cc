@@ -23,6 +23,12 @@ constexpr size_t kMaxQueryBytes = size_t{512} << 10;
               "none is needed: the table is read again");
 }
 
+Error BadKeyRange(const std::string& table, const Column& column) {
+  return {ErrorKind::kRejected,
+          fmt::format("a bound of the key range does not fit column {} of {}", column.name, table),
+          fmt::format("write it as SELECT prints a value of the type {}", column.sql_type)};
+}
+
 // What must be done to the text that the server sends.
 enum class Touchup : uint8_t { kNone, kZerofill, kBits, kFloat, kDouble };
 
@@ -35,10 +41,7 @@ Touchup TouchupOf(const Column& column) {
 }
 
 std::string_view TouchUp(Touchup touchup, std::string_view text, Arena& arena) {
-  if (touchup == Touchup::kZerofill) {
-    while (text.size() > 1 && text[0] == '0' && text[1] != '.') text.remove_prefix(1);
-    return arena.Copy(text);
-  }
+  if (touchup == Touchup::kZerofill) return arena.Copy(WithoutZerofill(text));
   char* const out = arena.Reserve(kMaxScalarChars);
   if (touchup == Touchup::kBits) {
     const uint64_t bits = ByteReader(text).BigEndian(text.size());
@@ -101,6 +104,68 @@ std::optional<std::string> MatchTerm(const TableSchema& table, const ColumnIds& 
   return Join(conditions, " AND ");
 }
 
+bool IsListed(const TableSchema& table, const ColumnIds& columns) {
+  return columns.size() == 1 && DetailOf(table.columns[columns[0]]).real_limit == 0;
+}
+
+std::vector<std::string> MatchTerms(const TableSchema& table, const ColumnIds& columns,
+                                    std::span<const Key> keys) {
+  std::vector<std::string> terms;
+  for (const Key& key : keys) {
+    if (std::optional<std::string> term =
+            MatchTerm(table, columns, key, IsListed(table, columns))) {
+      terms.push_back(std::move(*term));
+    }
+  }
+  return terms;
+}
+
+std::string AnyOf(const TableSchema& table, const ColumnIds& columns,
+                  std::span<const std::string> terms) {
+  if (terms.empty()) return "FALSE";
+  if (!IsListed(table, columns)) return "(" + Join(terms, " OR ") + ")";
+  return fmt::format("{} IN ({})", QuoteName(table.columns[columns[0]].name), Join(terms, ","));
+}
+
+// The index that starts with the most of `columns`; of equals, the one with the fewest others.
+// Empty if none does better than the table's key.
+std::string IndexFor(const TableSchema& table, const ColumnIds& columns) {
+  const auto wanted = [&](uint32_t id) { return std::ranges::count(columns, id) > 0; };
+  const auto named = [&](const std::string& name) {
+    return wanted(table.FindColumn(name).value_or(UINT32_MAX));
+  };
+  std::pair<ptrdiff_t, ptrdiff_t> best_rank{
+      std::ranges::find_if_not(table.key, wanted) - table.key.begin(), 0};
+  std::string best;
+  for (const auto& [name, parts] : DetailOf(table).indexes) {
+    const std::pair rank{std::ranges::find_if_not(parts, named) - parts.begin(),
+                         -std::ssize(parts)};
+    if (rank <= best_rank) continue;
+    best_rank = rank;
+    best = name;
+  }
+  return best;
+}
+
+// A FROM clause that sorts and limits only keys, and then joins their rows: `page` follows the
+// table's name in the query for those keys.
+std::string ThroughKeys(const TableSchema& table, const std::string& page) {
+  std::vector<std::string> keys;
+  std::vector<std::string> matches;
+  std::vector<std::string> order;
+  for (size_t part = 0; part < table.key.size(); ++part) {
+    const std::string name = QuoteName(table.columns[table.key[part]].name);
+    const std::string alias = fmt::format("`freshet:{}`", part);
+    keys.push_back(fmt::format("{} AS {}", name, alias));
+    matches.push_back(fmt::format("{} = {}", name, alias));
+    order.push_back(alias + (DetailOf(table).key_descends[part] ? " DESC" : ""));
+  }
+  return fmt::format(
+      "(SELECT {0} FROM {1} {2}) `freshet:keys` STRAIGHT_JOIN {1} ON {3} ORDER BY {4}",
+      Join(keys, ", "), QuoteName(DetailOf(table).name), page, Join(matches, " AND "),
+      Join(order, ", "));
+}
+
 // Calls `run` with as many of `terms` at a time as fit in a query.
 template <typename Run>
 void InChunks(std::span<const std::string> terms, const Run& run) {
@@ -117,16 +182,17 @@ void InChunks(std::span<const std::string> terms, const Run& run) {
 
 }  // namespace
 
-bool TableReader::Scan(const TableSchema& table, const Key& after, size_t max_rows,
-                       size_t max_bytes, RowSet& out) {
+bool TableReader::Scan(const TableSchema& table, const RowFilter& filter, const Key& after,
+                       size_t max_rows, size_t max_bytes, RowSet& out) {
   constexpr size_t kFirstPageRows = 32;
+  const Narrowing narrowing = NarrowingOf(table, filter);
   size_t& bytes_per_row = bytes_per_row_[table.name];
   for (Key last = after; max_rows > 0; last = KeyOf(out.rows.back(), table.key)) {
     const size_t used_bytes = out.arena.used_bytes();
     const size_t room = max_bytes - std::min(max_bytes, used_bytes);
     const size_t limit =
         std::min(max_rows, bytes_per_row == 0 ? kFirstPageRows : (room / bytes_per_row) + 1);
-    const size_t count = ReadPage(table, last, limit, max_bytes, out);
+    const size_t count = ReadPage(table, narrowing, last, limit, max_bytes, out);
     if (count == 0) return true;
     bytes_per_row = (out.arena.used_bytes() - used_bytes) / count;
     if (out.arena.used_bytes() > max_bytes) return false;
@@ -136,15 +202,42 @@ bool TableReader::Scan(const TableSchema& table, const Key& after, size_t max_ro
   return false;
 }
 
-size_t TableReader::ReadPage(const TableSchema& table, const Key& after, size_t limit,
-                             size_t max_bytes, RowSet& out) {
-  const char* const hint = DetailOf(table).key_is_primary ? "FORCE INDEX (PRIMARY)" : "";
+TableReader::Narrowing TableReader::NarrowingOf(const TableSchema& table, const RowFilter& filter) {
+  Narrowing narrowing{.condition = Within(table, filter.lowest, false) + " AND " +
+                                   Within(table, filter.highest, true)};
+  if (filter.columns.empty()) return narrowing;
+  narrowing.condition +=
+      " AND " + AnyOf(table, filter.columns, MatchTerms(table, filter.columns, filter.keys));
+  narrowing.index = IndexFor(table, filter.columns);
+  return narrowing;
+}
+
+std::string TableReader::Within(const TableSchema& table, const Key& limit, bool upper) {
+  std::string condition = "TRUE";
+  for (size_t part = std::min(limit.size(), table.key.size()); part-- > 0;) {
+    const Column& column = table.columns[table.key[part]];
+    if (!ColumnLiteral(column, limit[part])) throw BadKeyRange(table.name, column);
+    const Bound bound = BoundOf(table, part, limit[part], upper);
+    condition = fmt::format("({} OR {} AND {})", bound.beyond, bound.equal, condition);
+  }
+  return condition;
+}
+
+// Left to choose, the server takes ORDER BY ... LIMIT as a reason to walk the key, however rare the
+// rows that are wanted.
+size_t TableReader::ReadPage(const TableSchema& table, const Narrowing& narrowing, const Key& after,
+                             size_t limit, size_t max_bytes, RowSet& out) {
+  const bool indirect = !narrowing.index.empty();
+  std::string hint = DetailOf(table).key_is_primary ? "FORCE INDEX (PRIMARY)" : "";
+  if (indirect) hint = fmt::format("FORCE INDEX ({})", QuoteName(narrowing.index));
   size_t count = 0;
   for (const std::string& condition : RowsAfter(table, after)) {
-    count += Select(table,
-                    fmt::format("{} WHERE {} ORDER BY {} LIMIT {}", hint, condition,
-                                KeyOrder(table), limit - count),
-                    max_bytes, out);
+    const std::string page =
+        fmt::format("{} WHERE ({}) AND {} ORDER BY {} LIMIT {}", hint, condition,
+                    narrowing.condition, KeyOrder(table), limit - count);
+    count +=
+        Select(table, indirect ? ThroughKeys(table, page) : QuoteName(DetailOf(table).name) + page,
+               max_bytes, out);
     if (count == limit || (count > 0 && out.arena.used_bytes() > max_bytes)) break;
   }
   return count;
@@ -156,7 +249,7 @@ std::vector<std::string> TableReader::RowsAfter(const TableSchema& table, const 
   std::vector<std::string> alternatives;
   std::string same_so_far;
   for (size_t part = 0; part < table.key.size(); ++part) {
-    const Bound bound = BoundOf(table, part, after.at(part));
+    const Bound bound = BoundOf(table, part, after.at(part), DetailOf(table).key_descends[part]);
     alternatives.push_back(same_so_far + bound.beyond);
     same_so_far += bound.equal + " AND ";
   }
@@ -168,10 +261,9 @@ std::vector<std::string> TableReader::RowsAfter(const TableSchema& table, const 
 }
 
 TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
-                                        const std::string& text) {
+                                        const std::string& text, bool descends) {
   const Column& column = table.columns[table.key[part]];
   const std::string name = ColumnOperand(column, text);
-  const bool descends = DetailOf(table).key_descends[part];
   const Type type = DetailOf(column).type;
   std::optional<std::string> literal = ColumnLiteral(column, text);
   if (!literal) ThrowRetyped(table, column);
@@ -206,30 +298,20 @@ std::string TableReader::FindAsStored(const TableSchema& table, const Column& co
 
 void TableReader::Lookup(const TableSchema& table, const ColumnIds& columns,
                          std::span<const Key> keys, RowSet& out, std::string_view locking) {
-  const Column& first = table.columns[columns.at(0)];
-  const bool listed = columns.size() == 1 && DetailOf(first).real_limit == 0;
-  std::vector<std::string> terms;
-  for (const Key& key : keys) {
-    if (std::optional<std::string> term = MatchTerm(table, columns, key, listed)) {
-      terms.push_back(std::move(*term));
-    }
-  }
-  InChunks(terms, [&](std::span<const std::string> some) {
-    const std::string condition =
-        listed ? fmt::format("{} IN ({})", QuoteName(first.name), Join(some, ","))
-               : Join(some, " OR ");
+  InChunks(MatchTerms(table, columns, keys), [&](std::span<const std::string> some) {
     // A scan, which a small table invites, would wait for the locks of other rows.
     const bool forced = !locking.empty() && DetailOf(table).key_is_primary && columns == table.key;
-    Select(table,
-           fmt::format("{}WHERE {}{}", forced ? "FORCE INDEX (PRIMARY) " : "", condition, locking),
-           SIZE_MAX, out);
+    Select(
+        table,
+        fmt::format("{} {}WHERE {}{}", QuoteName(DetailOf(table).name),
+                    forced ? "FORCE INDEX (PRIMARY) " : "", AnyOf(table, columns, some), locking),
+        SIZE_MAX, out);
   });
 }
 
-size_t TableReader::Select(const TableSchema& table, std::string_view clauses, size_t max_bytes,
+size_t TableReader::Select(const TableSchema& table, std::string_view from, size_t max_bytes,
                            RowSet& out) {
-  Result result = connection_->Stream(fmt::format("SELECT {} FROM {} {}", SelectList(table),
-                                                  QuoteName(DetailOf(table).name), clauses));
+  Result result = connection_->Stream(fmt::format("SELECT {} FROM {}", SelectList(table), from));
   std::vector<Touchup> touchups;
   for (const Column& column : table.columns) {
     const bool is_number = column.kind == ValueKind::kInteger || column.kind == ValueKind::kNumber;

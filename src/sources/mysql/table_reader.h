@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/row.h"
-#include "core/schema.h"
+#include "core/source.h"
 #include "sources/mysql/connection.h"
 
 namespace freshet::mysql {
@@ -19,8 +18,8 @@ class TableReader {
   // `connection` must outlive this object.
   explicit TableReader(Connection& connection) : connection_(&connection) {}
 
-  bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
-            RowSet& out);
+  bool Scan(const TableSchema& table, const RowFilter& filter, const Key& after, size_t max_rows,
+            size_t max_bytes, RowSet& out);
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
               RowSet& out, std::string_view locking = {});  // Such as " FOR UPDATE".
   std::vector<std::string> CollationKeys(const Column& column,
@@ -33,15 +32,23 @@ class TableReader {
     std::string beyond;
   };
 
-  Bound BoundOf(const TableSchema& table, size_t part, const std::string& text);
+  // A RowFilter in SQL.
+  struct Narrowing {
+    std::string condition;
+    std::string index;  // The one that finds its keys, unless that is the table's own order.
+  };
+
+  Narrowing NarrowingOf(const TableSchema& table, const RowFilter& filter);
+  std::string Within(const TableSchema& table, const Key& limit, bool upper);
+  Bound BoundOf(const TableSchema& table, size_t part, const std::string& text, bool descends);
   std::string FindAsStored(const TableSchema& table, const Column& column, std::string_view text,
                            const std::string& literal);
   // Conditions whose rows, taken in turn, are those that follow `after`.
   std::vector<std::string> RowsAfter(const TableSchema& table, const Key& after);
   // These return how many rows they appended.
-  size_t ReadPage(const TableSchema& table, const Key& after, size_t limit, size_t max_bytes,
-                  RowSet& out);
-  size_t Select(const TableSchema& table, std::string_view clauses, size_t max_bytes, RowSet& out);
+  size_t ReadPage(const TableSchema& table, const Narrowing& narrowing, const Key& after,
+                  size_t limit, size_t max_bytes, RowSet& out);
+  size_t Select(const TableSchema& table, std::string_view from, size_t max_bytes, RowSet& out);
 
   Connection* connection_;
   // By table. The server sends every row that was asked for, so a page must not ask for far more

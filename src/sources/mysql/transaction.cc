@@ -1,22 +1,27 @@
 #include "sources/mysql/transaction.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 namespace freshet::mysql {
 
 void Transaction::Clear() {
   rows_.Truncate(0);
-  delivered_ = 0;
+  delivered_ = event_offset_ = event_rows_ = 0;
+  truncated_.reset();
   if (!resets_.empty()) resets_.clear();
   if (!savepoints_.empty()) savepoints_.clear();
 }
 
 void Transaction::AddRows(const RowsHeader& header, std::string_view body) {
-  if (header.layout->fits) {
-    rows_.Append(header, body);
-  } else {
-    ResetInPlaceOf(header);
-  }
+  if (header.layout->readable) rows_.Append(header, body);
+  if (!header.layout->fits) ResetInPlaceOf(header);
+}
+
+void Transaction::NoteTruncate(const TableName& table, uint64_t offset) {
+  truncated_ = tables_->Find(table);
+  event_offset_ = offset;
 }
 
 void Transaction::ResetInPlaceOf(const RowsHeader& header) {
@@ -49,7 +54,31 @@ void Transaction::Undo(uint64_t from) {
   std::erase_if(savepoints_, [&](const auto& savepoint) { return savepoint.second > from; });
 }
 
+void Transaction::Attribute(const Origin& commit, const Gtid& gtid, const Place& place) {
+  if (empty()) return;
+  commit_ = commit;
+  id_.clear();
+  gtid.Print(id_);
+  file_ = place.file;
+}
+
+void Transaction::Stamp(Batch& batch, size_t first, uint64_t offset) {
+  if (!commit_ || first == batch.changes.size()) return;
+  if (origin_ == nullptr) {
+    commit_->id = batch.arena.Copy(id_);
+    commit_->file = batch.arena.Copy(file_);
+    origin_ = &(*batch.arena.Make<Origin>(1) = *commit_);
+  }
+  if (std::exchange(event_offset_, offset) != offset) event_rows_ = 0;
+  for (Change& change : std::span(batch.changes).subspan(first)) {
+    change.origin = origin_;
+    change.offset = offset;
+    change.row = event_rows_++;
+  }
+}
+
 bool Transaction::Deliver(RowDecoder& decoder, Batch& batch) {
+  origin_ = nullptr;
   const size_t first_change = batch.changes.size();
   const size_t first_byte = batch.arena.used_bytes();
   // Once it has been cut, nothing is gained by large pieces.
@@ -63,11 +92,15 @@ bool Transaction::Deliver(RowDecoder& decoder, Batch& batch) {
       return false;
     }
     const Spool::Record record = rows_.Read(delivered_);
+    const size_t first_row = batch.changes.size();
     if (!decoder.Decode(record.header, record.body, batch)) ResetInPlaceOf(record.header);
+    Stamp(batch, first_row, record.header.offset);
   }
   // Those that a cascade may have reached are among them already.
   for (const uint32_t table : resets_) {
-    batch.changes.push_back({.op = Op::kReset, .cascades = false, .table = table});
+    batch.changes.push_back(
+        {.op = Op::kReset, .cascades = false, .truncated = table == truncated_, .table = table});
+    Stamp(batch, batch.changes.size() - 1, event_offset_);
   }
   batch.unfinished_from.reset();
   return true;

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "sources/postgres/relation.h"
 #include "sources/postgres/table_rules.h"
+#include "sources/postgres/values.h"
 
 namespace freshet::postgres {
 namespace {
@@ -47,14 +48,19 @@ constexpr std::string_view kTypesSql = R"(
               AND o.opcintype = t.oid), 'pg_catalog'),
     array_to_string(ARRAY[t.typbasetype, t.typelem, r.rngsubtype] || a.types, ' '),
     concat(t.oid, a.numbers,
-           ARRAY(SELECT (enumlabel, xmin) FROM pg_enum WHERE enumtypid = t.oid ORDER BY oid))
+           ARRAY(SELECT (enumlabel, xmin) FROM pg_enum WHERE enumtypid = t.oid ORDER BY oid)),
+    CASE WHEN t.typlen = -1 THEN t.typelem END,
+    CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) WHEN 'e' THEN 'enum(' ||
+      array_to_string(ARRAY(SELECT '''' || replace(enumlabel, '''', '''''') || '''' FROM pg_enum
+                            WHERE enumtypid = t.oid ORDER BY enumsortorder), ',') || ')' END
   FROM used JOIN pg_type t USING (oid)
   LEFT JOIN pg_range r ON t.oid IN (r.rngtypid, r.rngmultitypid),
   LATERAL (SELECT array_agg(atttypid ORDER BY attnum), array_agg(attnum ORDER BY attnum)
            FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped)
     a(types, numbers);)";
 
-// Expressions are read in their stored form, because printing one waits for a lock on its table.
+// Expressions are read in their stored form, because printing one waits for a lock on its table. A
+// default names no column, so it can be printed without its table.
 constexpr std::string_view kAttributesSql = R"(
   SELECT a.attrelid, a.attnum, a.attname, a.atttypid, format_type(a.atttypid, a.atttypmod),
     l.oid::regcollation, l.collisdeterministic IS NOT FALSE, NOT a.attnotnull, a.attgenerated,
@@ -62,10 +68,13 @@ constexpr std::string_view kAttributesSql = R"(
       SELECT DISTINCT m[1] FROM regexp_matches(d.adbin, ':varattno (-?\d+)', 'g') m), ' ') END,
     CASE WHEN d.oid IS NOT NULL THEN d.adbin::text !~ 'COERCETODOMAIN' AND NOT EXISTS (
       SELECT FROM regexp_matches(d.adbin, 'funcid (\d+)', 'g') m WHERE m[1]::oid >= 16384) END,
-    d.adbin
+    d.adbin, pg_get_expr(k.adbin, 0), i.indrelid IS NOT NULL
   FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'f')
   LEFT JOIN pg_collation l ON l.oid = a.attcollation
   LEFT JOIN pg_attrdef d ON a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum
+  LEFT JOIN pg_attrdef k ON a.attgenerated = '' AND k.adrelid = a.attrelid AND k.adnum = a.attnum
+  LEFT JOIN (SELECT DISTINCT indrelid, indkey[0] FROM pg_index WHERE indisvalid) i(indrelid, attnum)
+    ON i.indrelid = a.attrelid AND i.attnum = a.attnum
   WHERE a.attrelid >= 16384 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY 1, 2;)";
 
 constexpr std::string_view kIndexesSql = R"(
@@ -108,6 +117,8 @@ struct TypeInfo {
   std::string sql_operator_schema;
   std::vector<uint32_t> parts;  // The types that its values are made of.
   std::string signature;
+  uint32_t element = 0;    // Of an array.
+  std::string definition;  // Of a domain or an enum.
 };
 
 // Puts the results of the queries above together.
@@ -130,8 +141,14 @@ class RelationLoader {
 
   void AddType(Fields row) {
     TypeInfo& type = types_[row.Number<uint32_t>()];
-    type = {row.Number<uint32_t>(),  row.Bool(), row.Text(), row.Text(),
-            row.Numbers<uint32_t>(), row.Text()};
+    type = {row.Number<uint32_t>(),
+            row.Bool(),
+            row.Text(),
+            row.Text(),
+            row.Numbers<uint32_t>(),
+            row.Text(),
+            row.Number<uint32_t>(),
+            row.Text()};
   }
 
   void AddAttribute(Fields row) {
@@ -154,6 +171,9 @@ class RelationLoader {
     attribute.is_domain = base != attribute.type;
     attribute.sql_base_type = types_[base].sql_name;
     attribute.sql_operator_schema = types_[base].sql_operator_schema;
+    attribute.definition = DefinitionOf(attribute.type);
+    attribute.default_value = ConstantDefault(attribute, row.View());
+    attribute.leads_index = row.Bool();
     // A length is left out: a change of it that alters values comes with a rewrite.
     relation->signature += fmt::format("|{} {} {}", attribute.number, HashHex(attribute.name),
                                        SignatureOf(attribute.type));
@@ -201,6 +221,14 @@ class RelationLoader {
   uint32_t BaseOf(uint32_t type) {
     while (types_[type].base != 0) type = types_[type].base;
     return type;
+  }
+
+  std::string DefinitionOf(uint32_t oid) {  // NOLINT(misc-no-recursion): no type holds itself
+    const TypeInfo& type = types_[oid];
+    const uint32_t inner = type.base != 0 ? type.base : type.element;
+    const std::string deeper = inner == 0 ? "" : DefinitionOf(inner);
+    if (deeper.empty()) return type.definition;
+    return type.base != 0 ? deeper : deeper + "[]";
   }
 
   // Reading a value of a user's type can run the user's code, in a domain's check.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 namespace freshet::postgres {
 namespace {
@@ -15,6 +16,7 @@ void AppendInt64(uint64_t value, std::string& out) {
 
 Decoder::Decoder(const TableList& tables, const LogPlace& from, Lsn slot_confirmed)
     : rows_(tables),
+      has_events_(std::ranges::any_of(tables, &TableSchema::has_events)),
       place_(from),
       expected_(from.last.commit_lsn >= slot_confirmed ? from.last : Landmark{}) {
   // The server would skip ahead without a word.
@@ -47,7 +49,8 @@ void Decoder::ReadKeepalive(ByteReader message) {
 }
 
 void Decoder::ReadData(ByteReader message, Batch& batch) {
-  message.Bytes(16);  // Two LSNs that do not order commits.
+  const Lsn lsn = message.BigEndian(8);
+  message.Bytes(8);  // The same again.
   const uint64_t sent_us = message.BigEndian(8);
   const char type = static_cast<char>(message.Byte());
   if (open_ == (type == 'B')) ThrowBadMessage("a message out of its place in a transaction");
@@ -65,7 +68,7 @@ void Decoder::ReadData(ByteReader message, Batch& batch) {
     case 'U':
     case 'D':
     case 'T':
-      ReadChanges(type, message, batch);
+      ReadChanges(type, lsn, message, batch);
       break;
     case 'O':  // The replication origin of a transaction.
     case 'Y':  // The name of a type.
@@ -97,7 +100,7 @@ void Decoder::ReadCommit(ByteReader message) {
   Reach(end);
 }
 
-void Decoder::ReadChanges(char type, ByteReader message, Batch& batch) {
+void Decoder::ReadChanges(char type, Lsn lsn, ByteReader message, Batch& batch) {
   const bool first = !std::exchange(has_rows_, true);
   if (!proven_) return;
   // Also if its tables are not followed: one of them may be later, from a position past this.
@@ -109,8 +112,28 @@ void Decoder::ReadChanges(char type, ByteReader message, Batch& batch) {
   } else {
     rows_.ReadRow(type, message, batch);
   }
+  if (has_events_ && batch.changes.size() > changes) Stamp(batch, changes, lsn);
   transaction_changes_ += batch.changes.size() - changes;
   transaction_bytes_ += batch.arena.used_bytes() - bytes;
+}
+
+void Decoder::Stamp(Batch& batch, size_t first, Lsn lsn) {
+  constexpr uint64_t kEpochUs = uint64_t{946'684'800} * 1'000'000;  // PostgreSQL counts from 2000.
+  const Origin* origin = first == 0 ? nullptr : batch.changes[first - 1].origin;
+  if (origin == nullptr || origin->commit_lsn != transaction_.commit_lsn) {
+    origin =
+        &(*batch.arena.Make<Origin>(1) = {
+              .id = batch.arena.Copy(std::to_string(xid_)),
+              .commit_time_us = static_cast<int64_t>(transaction_.commit_time_us + kEpochUs),
+              .previous_commit_lsn = place_.last.commit_time_us == 0 ? 0 : place_.last.commit_lsn,
+              .commit_lsn = transaction_.commit_lsn});
+  }
+  if (std::exchange(record_, lsn) != lsn) record_rows_ = 0;
+  for (Change& change : std::span(batch.changes).subspan(first)) {
+    change.origin = origin;
+    change.offset = lsn;
+    change.row = record_rows_++;
+  }
 }
 
 // Every commit before `lsn` has been sent.

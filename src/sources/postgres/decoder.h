@@ -51,10 +51,13 @@ class Decoder {
   void ReadData(ByteReader message, Batch& batch);
   void ReadBegin(ByteReader message);
   void ReadCommit(ByteReader message);
-  void ReadChanges(char type, ByteReader message, Batch& batch);
+  void ReadChanges(char type, Lsn lsn, ByteReader message, Batch& batch);
+  // Gives the changes from `first` on their origin.
+  void Stamp(Batch& batch, size_t first, Lsn lsn);
   void Reach(Lsn lsn);
 
   RowDecoder rows_;
+  bool has_events_;
   LogPlace place_;
   bool proven_ = false;
   Landmark expected_;  // The last transaction between the slot and `from`, if there is one.
@@ -66,6 +69,8 @@ class Decoder {
   uint32_t xid_ = 0;
   size_t transaction_changes_ = 0;
   size_t transaction_bytes_ = 0;
+  Lsn record_ = 0;  // Of the last change. The rows of a COPY share one.
+  uint32_t record_rows_ = 0;
 
   uint64_t backlog_us_ = 0;
   bool reply_requested_ = false;

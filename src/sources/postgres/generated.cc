@@ -21,7 +21,9 @@ Error CannotCompute(const Layout& layout) {
 void GiveUp(std::span<const MissingCell> cells, Batch& batch) {
   for (const MissingCell& cell : cells) {
     if (std::ranges::count(cell.layout->key, cell.formula->cell) > 0) {
-      batch.changes[cell.change] = {.op = Op::kReset, .table = cell.layout->table};
+      Change& change = batch.changes[cell.change];
+      change.op = Op::kReset;
+      change.before = change.after = nullptr;
     }
   }
 }

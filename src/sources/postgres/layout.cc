@@ -9,7 +9,9 @@ Layout::Layout(const TableSchema& schema, uint32_t index, RelationPtr leaf)
     : table(index),
       relation(std::move(leaf)),
       key(schema.key),
-      keys_collide(DetailOf(schema).keys_collide) {
+      keys_collide(DetailOf(schema).keys_collide),
+      has_events(schema.has_events),
+      leaves(DetailOf(schema).leaves.size()) {
   for (const Column& column : schema.columns) cells.push_back(relation->Find(column.name));
   for (uint32_t cell = 0; cell < schema.columns.size(); ++cell) {
     const Attribute* const attribute = cells[cell];

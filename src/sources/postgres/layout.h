@@ -23,6 +23,8 @@ struct Layout {
   RelationPtr relation;
   ColumnIds key;
   bool keys_collide;
+  bool has_events;
+  size_t leaves;                        // Of the table, this one included.
   std::vector<const Attribute*> cells;  // Null for a column that the relation lacks.
   std::vector<Formula> formulas;
 };

@@ -1,11 +1,11 @@
 #include "sources/postgres/postgres_source.h"
 
-#include <stdexcept>
 #include <utility>
 
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/check.h"
 #include "sources/postgres/gate.h"
+#include "sources/postgres/lease.h"
 #include "sources/postgres/log_reader.h"
 #include "sources/postgres/query.h"
 #include "sources/postgres/rows.h"
@@ -52,11 +52,20 @@ class PostgresDatabase final : public Database {
     if (!shared_->slot_maker && !CanReuseSlot()) BeginSlot();
     if (shared_->slot_maker) FinishSlot();
     shared_->early_writers.Await(connection_);
-    Connection replication(shared_->options.endpoint, Connection::Mode::kReplication);
-    const Lsn start = slot_.Read().confirmed;
-    // A landmark that no transaction matches: a slot found before `start` is from another history.
-    const LogPlace place{ReadSystemId(replication), publication_.Oid(), start, {start - 1, 0}};
-    return LogPosition(place).Serialize();
+    return PlaceOfSlot();
+  }
+
+  std::string StartLogAt(const std::string& place) override {
+    // The log is decoded by the catalog as it was, in which a new publication does not exist.
+    if (shared_->owns_publication()) {
+      throw Error(
+          ErrorKind::kConfig, "`start_at` needs the publication that the slot was read through",
+          "name it in the source's `publication`; Debezium's is dbz_publication by default");
+    }
+    const std::scoped_lock lock(shared_->mutex);
+    slot_.CopyFrom(place);
+    shared_->slot_failed = false;
+    return PlaceOfSlot();
   }
 
   PositionPtr EndOfLog() override {
@@ -65,7 +74,12 @@ class PostgresDatabase final : public Database {
 
   bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
             RowSet& out) override {
-    return rows_.Scan(table, after, max_rows, max_bytes, out);
+    return ScanWhere(table, {}, after, max_rows, max_bytes, out);
+  }
+
+  bool ScanWhere(const TableSchema& table, const RowFilter& filter, const Key& after,
+                 size_t max_rows, size_t max_bytes, RowSet& out) override {
+    return rows_.Scan(table, filter, after, max_rows, max_bytes, out);
   }
 
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
@@ -77,9 +91,9 @@ class PostgresDatabase final : public Database {
     return RunQuery(connection_, sql, max_bytes, out);
   }
 
-  std::vector<std::string> CollationKeys(const Column& /*column*/,
-                                         std::span<const std::string_view> /*values*/) override {
-    throw std::logic_error("PostgreSQL logs its cascades, so no table has any to match");
+  std::vector<std::string> CollationKeys(const Column& column,
+                                         std::span<const std::string_view> values) override {
+    return rows_.CollationKeys(column, values);
   }
 
   std::optional<uint64_t> RetainedLogBytes() override {
@@ -103,6 +117,14 @@ class PostgresDatabase final : public Database {
   }
 
  private:
+  std::string PlaceOfSlot() {
+    Connection replication(shared_->options.endpoint, Connection::Mode::kReplication);
+    const Lsn start = slot_.Read().confirmed;
+    // A landmark that no transaction matches: a slot found before `start` is from another history.
+    const LogPlace place{ReadSystemId(replication), publication_.Oid(), start, {start - 1, 0}};
+    return LogPosition(place).Serialize();
+  }
+
   // Only what has passed the gate is ever confirmed, so an old slot is a valid start, and unlike a
   // new one it need not wait for every open transaction on the server.
   bool CanReuseSlot() {
@@ -155,6 +177,10 @@ class PostgresSource final : public Source {
 
   std::unique_ptr<Writer> OpenWriter() override {
     return OpenPostgresWriter(shared_->options.endpoint);
+  }
+
+  std::unique_ptr<Lease> OpenLease() override {
+    return OpenPostgresLease(shared_->options.endpoint, shared_->options.pipeline);
   }
 
   std::unique_ptr<LogReader> OpenLog(const TableList& tables,

@@ -4,6 +4,7 @@
 #include <any>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,12 +26,20 @@ struct Attribute {
   bool is_domain = false;
   bool deterministic = true;  // Whether the collation tells all different strings apart.
   bool nullable = true;
+  bool leads_index = false;
+  std::string definition;  // As Column::base_type.
+  std::optional<std::string> default_value;
 
   char generated = '\0';    // s for stored, v for virtual.
   std::string expression;   // As the catalog stores it.
   std::vector<int> inputs;  // The attributes that a generated column's expression reads.
   // Whether evaluating that expression runs only PostgreSQL's own code.
   bool computable = false;
+};
+
+// Column::detail, where the column has a collation: what follows a text to make it such a value.
+struct Conversion {
+  std::string sql;
 };
 
 // A valid unique index on whole columns and all rows.

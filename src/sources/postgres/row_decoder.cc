@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
+#include "sources/postgres/catalog.h"
 #include "sources/postgres/values.h"
 
 namespace freshet::postgres {
@@ -25,6 +27,14 @@ bool VacatesKey(const Layout& layout, const Change& change) {
   if (change.op != Op::kUpdate) return change.op == Op::kDelete;
   return std::ranges::any_of(
       layout.key, [&](uint32_t cell) { return change.before[cell] != change.after[cell]; });
+}
+
+// Whether what was logged for one type is still text that the other could have.
+bool Converts(uint32_t from, uint32_t to) {
+  constexpr uint32_t kText = 25;
+  constexpr uint32_t kVarchar = 1043;
+  if (KindOfType(to) == ValueKind::kInteger) return KindOfType(from) == ValueKind::kInteger;
+  return to == kText || to == kVarchar;
 }
 
 }  // namespace
@@ -72,23 +82,35 @@ RowDecoder::Route RowDecoder::MakeRoute(const Layout& layout, std::vector<WireCo
   Route route{.layout = &layout, .columns = std::move(columns)};
   const bool full = std::ranges::all_of(route.columns, &WireColumn::in_identity);
   for (uint32_t cell = 0; cell < layout.cells.size(); ++cell) {
-    const Attribute* const attribute = layout.cells[cell];
-    if (attribute == nullptr) return route;
-    const bool in_key = std::ranges::count(layout.key, cell) > 0;
-    const auto sent = std::ranges::find(route.columns, attribute->name, &WireColumn::name);
-    if (sent == route.columns.end()) {
-      const auto formula = std::ranges::find(layout.formulas, cell, &Formula::cell);
-      if (formula == layout.formulas.end()) return route;
-      if (in_key && (!full || !attribute->computable || layout.keys_collide)) return route;
-      route.unsent.push_back(&*formula);
-    } else {
-      if (sent->type != attribute->type || (in_key && !sent->in_identity)) return route;
-      sent->cell = cell;
-      sent->binary = attribute->kind == ValueKind::kBinary;
-    }
+    if (Connect(cell, full, route)) continue;
+    route.fits = false;
+    if (std::ranges::count(layout.key, cell) > 0) route.keyed = false;
   }
-  route.fits = true;
   return route;
+}
+
+// Returns whether the log gives the cell, or what to compute it from.
+bool RowDecoder::Connect(uint32_t cell, bool full_identity, Route& route) {
+  const Layout& layout = *route.layout;
+  const Attribute* const attribute = layout.cells[cell];
+  if (attribute == nullptr) return false;
+  const bool in_key = std::ranges::count(layout.key, cell) > 0;
+  const auto sent = std::ranges::find(route.columns, attribute->name, &WireColumn::name);
+  if (sent == route.columns.end()) {
+    const auto formula = std::ranges::find(layout.formulas, cell, &Formula::cell);
+    if (formula == layout.formulas.end()) return false;
+    if (in_key && (!full_identity || !attribute->computable || layout.keys_collide)) return false;
+    route.unsent.push_back(&*formula);
+    return true;
+  }
+  if (in_key && !sent->in_identity) return false;
+  if (sent->type != attribute->type) {
+    if (!Converts(sent->type, attribute->type)) return false;
+    route.fits = false;
+  }
+  sent->cell = cell;
+  sent->binary = attribute->kind == ValueKind::kBinary;
+  return true;
 }
 
 const std::vector<RowDecoder::Route>& RowDecoder::RoutesOf(ByteReader& message) const {
@@ -99,21 +121,24 @@ const std::vector<RowDecoder::Route>& RowDecoder::RoutesOf(ByteReader& message) 
 
 void RowDecoder::ReadRow(char type, ByteReader message, Batch& batch) {
   for (const Route& route : RoutesOf(message)) {
-    if (route.fits) {
+    if (route.fits || (route.keyed && route.layout->has_events)) {
       Emit(route, ReadChange(route, type, message, batch.arena), batch);
-    } else {
-      Reset(route.layout->table, batch);
     }
+    if (!route.fits) Reset(route.layout->table, batch);
   }
 }
 
 void RowDecoder::ReadTruncate(ByteReader message, Batch& batch) {
   uint64_t count = message.BigEndian(4);
   message.Byte();  // CASCADE and RESTART IDENTITY. Tables reached by the first are listed.
+  std::map<uint32_t, size_t> spared_leaves;  // By table.
   for (; count > 0; --count) {
     for (const Route& route : RoutesOf(message)) {
-      batch.changes.push_back({.op = Op::kReset, .table = route.layout->table});
+      --spared_leaves.try_emplace(route.layout->table, route.layout->leaves).first->second;
     }
+  }
+  for (const auto& [table, spared] : spared_leaves) {
+    batch.changes.push_back({.op = Op::kReset, .truncated = spared == 0, .table = table});
   }
 }
 

@@ -54,10 +54,12 @@ class RowDecoder {
     const Layout* layout = nullptr;
     std::vector<WireColumn> columns;
     std::vector<const Formula*> unsent;
-    bool fits = false;
+    bool fits = true;
+    bool keyed = true;  // It gives the key, if not every other column.
   };
 
   static Route MakeRoute(const Layout& layout, std::vector<WireColumn> columns);
+  static bool Connect(uint32_t cell, bool full_identity, Route& route);
   static Cell* ReadTuple(const Route& route, bool key_only, ByteReader& message, Arena& arena);
   static Change ReadChange(const Route& route, char type, ByteReader message, Arena& arena);
 

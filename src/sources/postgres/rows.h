@@ -2,35 +2,43 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "core/row.h"
-#include "core/schema.h"
+#include "core/source.h"
 #include "sources/postgres/connection.h"
 #include "sources/postgres/relation.h"
 
 namespace freshet::postgres {
 
-// Reads whole rows, by the contracts of Database::Scan() and Database::Lookup().
+// Reads whole rows, by the contracts of Database.
 class RowReader {
  public:
   explicit RowReader(Connection& connection) : connection_(connection) {}
 
-  bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
-            RowSet& out);
+  bool Scan(const TableSchema& table, const RowFilter& filter, const Key& after, size_t max_rows,
+            size_t max_bytes, RowSet& out);
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
               RowSet& out);
+  std::vector<std::string> CollationKeys(const Column& column,
+                                         std::span<const std::string_view> values);
 
  private:
-  // Appends the rows that `clauses` select until `out` passes `max_bytes`, but at least one.
-  // Returns how many the server sent.
-  size_t Select(const TableSchema& table, const std::string& settings, const std::string& clauses,
+  // Appends the rows that `from` selects until `out` passes `max_bytes`, but at least one. Returns
+  // how many the server sent.
+  size_t Select(const TableSchema& table, const std::string& settings, const std::string& from,
                 size_t max_bytes, RowSet& out);
-  void LookupTuples(const TableSchema& table, const ColumnIds& columns,
-                    std::span<const std::string> tuples, RowSet& out);
-  bool IsValidTuple(const std::string& tuple);
+  // `match` is the condition for the filter's keys.
+  bool ScanPages(const TableSchema& table, const RowFilter& filter, const std::string& match,
+                 Key after, size_t max_rows, size_t max_bytes, RowSet& out);
+  // Calls `read` with a condition for those of `tuples` that the columns' types accept.
+  void WithMatch(const TableSchema& table, const ColumnIds& columns,
+                 std::span<const std::string> tuples,
+                 const std::function<void(const std::string&)>& read);
+  void KeepValid(std::span<const std::string> tuples, std::vector<std::string>& valid);
 
   Connection& connection_;
   // By table OID, the size of a row in the last page, from which the next one's LIMIT is chosen.

@@ -10,6 +10,10 @@ namespace {
 constexpr std::chrono::seconds kReleaseWait{2};
 constexpr std::chrono::milliseconds kReleasePoll{5};
 
+constexpr std::string_view kSoundSlot =
+    "wal_status <> 'lost' AND confirmed_flush_lsn IS NOT NULL "
+    "AND to_jsonb(s) ->> 'invalidation_reason' IS NULL";
+
 }  // namespace
 
 Slot::Slot(Connection& connection, const std::string& pipeline)
@@ -20,10 +24,9 @@ Slot::Slot(Connection& connection, const std::string& pipeline)
 
 Slot::State Slot::Read() {
   const Result result = connection_.Query(
-      "SELECT plugin = 'pgoutput' AND wal_status <> 'lost' AND confirmed_flush_lsn IS NOT NULL "
-      "  AND to_jsonb(s) ->> 'invalidation_reason' IS NULL, "
-      "confirmed_flush_lsn, pg_current_wal_lsn() - restart_lsn, pg_current_wal_flush_lsn() "
-      "FROM pg_replication_slots s WHERE slot_name = $1",
+      "SELECT plugin = 'pgoutput' AND " + std::string(kSoundSlot) +
+          ", confirmed_flush_lsn, pg_current_wal_lsn() - restart_lsn, pg_current_wal_flush_lsn() "
+          "FROM pg_replication_slots s WHERE slot_name = $1",
       {name_});
   Fields row = result[0];
   return {!result.empty(), row.Bool(), ParseLsn(row.View()), row.Number<uint64_t>(),
@@ -57,6 +60,24 @@ void Slot::Drop() {
   connection_.Query(
       "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1",
       {name_});
+}
+
+void Slot::CopyFrom(const std::string& original) {
+  const Result sound = connection_.Query(
+      "SELECT FROM pg_replication_slots s WHERE slot_name::text = $1 AND slot_name <> $2 "
+      "AND database = current_database() AND " +
+          std::string(kSoundSlot),
+      {original, name_});
+  if (sound.empty()) {
+    throw Error(ErrorKind::kConfig,
+                "cannot start at " + Printable(original) +
+                    ": this database has no usable logical replication slot of that name",
+                "set `start_at` to a slot_name in pg_replication_slots, or remove it to start with "
+                "a snapshot");
+  }
+  Drop();
+  connection_.Query("SELECT pg_copy_logical_replication_slot($1, $2, false, 'pgoutput')",
+                    {original, name_});
 }
 
 uint64_t ReadSystemId(Connection& replication) {

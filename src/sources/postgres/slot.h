@@ -36,6 +36,10 @@ class Slot {
 
   void Drop();
 
+  // Makes it anew at the place of the slot `original`. Throws kConfig if that is no sound logical
+  // slot of this database.
+  void CopyFrom(const std::string& original);
+
  private:
   Connection& connection_;
   std::string name_;

@@ -148,12 +148,20 @@ std::optional<Error> FindMissingOldValues(const TableDetail& detail) {
 }
 
 Column DescribeColumn(const Attribute& attribute) {
-  return {.name = attribute.name,
-          .kind = attribute.kind,
-          .sql_type = attribute.sql_type,
-          .collation = attribute.deterministic ? "" : attribute.sql_collation,
-          .nullable = attribute.nullable,
-          .generated = attribute.generated != '\0'};
+  Column column{.name = attribute.name,
+                .kind = attribute.kind,
+                .sql_type = attribute.sql_type,
+                .base_type = attribute.definition,
+                .default_value = attribute.default_value,
+                .nullable = attribute.nullable,
+                .generated = attribute.generated != '\0'};
+  const bool is_citext = attribute.sql_base_type.ends_with(".citext");
+  if (is_citext || !attribute.deterministic) {
+    column.collation = is_citext ? "citext" : attribute.sql_collation;
+    column.detail = Conversion{
+        fmt::format("::{} COLLATE {}", attribute.sql_base_type, attribute.sql_collation)};
+  }
+  return column;
 }
 
 ColumnIds ColumnsOf(const TableSchema& table, const UniqueIndex& index) {
@@ -204,6 +212,8 @@ Catalog DescribeTables(const Relations& relations, const std::string& default_sc
     TableSchema& table = catalog.emplace_back(DescribeTable(relations, relation, version));
     const bool bare = relation->schema == default_schema;
     table.name = bare ? relation->name : relation->schema + "." + relation->name;
+    table.schema_name = relation->schema;
+    table.bare_name = relation->name;
     table.in_default_schema = bare && !relation->is_part;
   }
   std::ranges::sort(catalog, {}, &TableSchema::name);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/text.h"
+
 namespace freshet::postgres {
 namespace {
 
@@ -51,6 +53,18 @@ Cell DecodeCopyField(std::string_view field, bool binary, Arena& arena) {
   }
 }
 
+// `number` as a column of `type`, numeric(precision,scale), prints it; nothing if that would round.
+std::optional<std::string> WithScale(std::string number, std::string_view type) {
+  type.remove_suffix(1);
+  const std::optional<size_t> scale = ParseNumber<size_t>(type.substr(type.find(',') + 1));
+  const size_t point = number.find('.');
+  const size_t digits = point == std::string::npos ? 0 : number.size() - point - 1;
+  if (!scale || digits > *scale) return std::nullopt;
+  if (number == "NaN") return number;
+  if (digits == 0 && *scale > 0) number += '.';
+  return number.append(*scale - digits, '0');
+}
+
 }  // namespace
 
 Cell DecodeValue(std::string_view text, bool binary, Arena& arena) {
@@ -66,6 +80,33 @@ Cell* DecodeCopyLine(std::string_view line, std::span<const ValueKind> kinds, Ar
     line.remove_prefix(end + 1);
   }
   return row;
+}
+
+// A constant is printed as true, 1.5 or 'text'::type, in that type's canonical form.
+std::optional<std::string> ConstantDefault(const Attribute& attribute, std::string_view sql) {
+  if (attribute.kind == ValueKind::kBool) {
+    return sql == "true" || sql == "false" ? std::optional<std::string>(sql.substr(0, 1))
+                                           : std::nullopt;
+  }
+  const bool numeric =
+      attribute.kind == ValueKind::kInteger || attribute.kind == ValueKind::kNumber;
+  std::string text(sql);
+  if (sql.starts_with('\'')) {
+    text.clear();
+    size_t at = 1;
+    while (at < sql.size() && (sql[at] != '\'' || sql.substr(++at).starts_with('\'')))
+      text += sql[at++];
+    if (!numeric && sql.substr(at) != "::" + attribute.sql_base_type) return std::nullopt;
+  } else if (!numeric) {
+    return std::nullopt;
+  }
+  if (attribute.kind == ValueKind::kInteger && !ParseNumber<int64_t>(text)) return std::nullopt;
+  if (attribute.kind == ValueKind::kNumber && !ParseNumber<double>(text)) return std::nullopt;
+  const std::string& type = attribute.is_domain ? attribute.definition : attribute.sql_type;
+  if (type.starts_with("numeric(") && attribute.kind == ValueKind::kNumber)
+    return WithScale(text, type);
+  Arena arena;
+  return std::string(DecodeValue(text, attribute.kind == ValueKind::kBinary, arena).text());
 }
 
 std::string EncodeBytea(std::string_view bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -7,6 +8,7 @@
 #include "core/arena.h"
 #include "core/row.h"
 #include "core/schema.h"
+#include "sources/postgres/relation.h"
 
 // Between PostgreSQL's text and cells. Text that cannot be decoded throws kCorrupt.
 namespace freshet::postgres {
@@ -16,6 +18,9 @@ Cell DecodeValue(std::string_view text, bool binary, Arena& arena);
 
 // A row from one line of COPY's text format, which must have a field for each of `kinds`.
 Cell* DecodeCopyLine(std::string_view line, std::span<const ValueKind> kinds, Arena& arena);
+
+// The canonical text of a column's default, from the SQL for it, if that is a constant.
+std::optional<std::string> ConstantDefault(const Attribute& attribute, std::string_view sql);
 
 // The input form of a bytea.
 std::string EncodeBytea(std::string_view bytes);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/source.h"
+
+namespace freshet::mysql {
+
+// A named lock, which needs no grant.
+std::unique_ptr<Lease> OpenMysqlLease(const Endpoint& endpoint, const std::string& pipeline);
+
+}  // namespace freshet::mysql

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/source.h"
+
+namespace freshet::postgres {
+
+// An advisory lock, which belongs to one database and needs no grant.
+std::unique_ptr<Lease> OpenPostgresLease(const Endpoint& endpoint, const std::string& pipeline);
+
+}  // namespace freshet::postgres

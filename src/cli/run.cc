@@ -1,6 +1,6 @@
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <optional>
@@ -9,6 +9,7 @@
 #include "cli/progress.h"
 #include "core/log.h"
 #include "gateway/gateway.h"
+#include "http/api.h"
 #include "http/server.h"
 #include "service/deployment.h"
 
@@ -23,6 +24,14 @@ void ExitSoonRegardless() {
   alarm(kSeconds);
 }
 
+// At the usual soft limit of 1,024, the listeners' clients could leave the pipelines no descriptor.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 }  // namespace
 
 int Run(const Config& config) {
@@ -32,18 +41,20 @@ int Run(const Config& config) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);  // Inherited by every thread.
 
+  RaiseDescriptorLimit();
+
   Deployment deployment(config);
   std::optional<gateway::Gateway> gateway;
   if (Flow* in_redis = deployment.Find(SinkKind::kRedis)) {
     gateway.emplace(deployment.gateway_config(), deployment.gateway_source(), in_redis->exchange());
   }
-  const auto worst = [&] {
-    const std::vector<PipelineStatus> all = deployment.Status();
-    const auto found = std::ranges::find(all, false, &PipelineStatus::healthy);
-    return found != all.end() ? *found : all.at(0);
-  };
+
   std::optional<http::Server> http;
-  if (config.http) http.emplace(*config.http, worst);
+  if (config.http) {
+    gateway::Gateway* const reader = gateway && config.has_database() ? &*gateway : nullptr;
+    http.emplace(*config.http, http::AllRoutes({deployment, reader}));
+  }
+
   deployment.Start();
 
   ProgressBar bar;

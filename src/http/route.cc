@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
+#include "http/json_text.h"
 
 namespace freshet::http {
 
@@ -19,6 +20,17 @@ uint64_t Request::Number(std::string_view name, uint64_t fallback, uint64_t most
   if (number && *number <= most) return *number;
   throw HttpError(400, fmt::format("`{}` is not a number that it can be", name),
                   fmt::format("give a whole number from 0 to {}", most));
+}
+
+Reply ErrorReply(const Error& error) {
+  Reply reply = Reply::Json(JsonObject().Raw("error", ErrorJson(error)).Finish());
+  const bool mistake = error.kind() == ErrorKind::kConfig || error.kind() == ErrorKind::kRejected;
+  const auto* const own = dynamic_cast<const HttpError*>(&error);
+  reply.status = mistake ? 400 : 503;
+  if (own != nullptr) reply.status = own->status();
+  if (reply.status == 401) reply.headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (reply.status == 429) reply.headers.emplace_back("Retry-After", "1");
+  return reply;
 }
 
 }  // namespace freshet::http

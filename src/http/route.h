@@ -34,7 +34,8 @@ struct Request {
   std::string method;
   std::string target;  // The path and the query, as they were sent.
   Texts params;        // Decoded: the placeholders of the route's path, and the query.
-  Texts headers;       // By names in lower case.
+  std::vector<std::pair<std::string, std::string>> query;  // Decoded, as it came.
+  Texts headers;                                           // By names in lower case.
   std::string body;
 
   // Nothing if it is absent.
@@ -72,6 +73,7 @@ struct Reply {
   // In place of `body`. Called once, after the headers have gone; the reply ends when it returns.
   // An Error that it throws is sent as an event named `error`.
   std::function<void(EventStream&)> follow;
+  std::vector<std::pair<std::string, std::string>> headers;
 
   static Reply Json(std::string body) { return {.body = std::move(body)}; }
   static Reply Events(std::function<void(EventStream&)> follow) {
@@ -79,14 +81,25 @@ struct Reply {
   }
 };
 
+enum class Access : uint8_t {
+  kData,   // For those who pass the guard.
+  kPage,   // A file of the console. It holds no data, and is what asks for the token.
+  kProbe,  // For anybody.
+};
+
 struct Route {
-  std::string method;
-  // Such as /v1/keys/{key}. A placeholder takes one segment.
+  std::string method;  // Or * for any.
+  // Such as /v1/keys/{key}. A placeholder takes one segment, and a last /* any number of them.
   std::string path;
   // The names that the query may have. Any other is refused, with the nearest of these.
   std::vector<std::string> query;
   std::function<Reply(const Request&)> handle;
+  Access access = Access::kData;
+  bool any_query = false;  // It judges Request::query itself, which is kept out of `params`.
 };
+
+// With the status that HttpError describes.
+Reply ErrorReply(const Error& error);
 
 using Routes = std::vector<Route>;
 

@@ -1,40 +1,115 @@
 #include "http/server.h"
 
-#include <fmt/core.h>
 #include <httplib.h>
 
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "core/log.h"
+#include "core/waker.h"
+#include "http/peer.h"
+#include "http/protocol.h"
+#include "redis/tls.h"
+
 namespace freshet::http {
+namespace {
 
-Server::Server(const Endpoint& address, std::function<PipelineStatus()> status)
-    : server_(std::make_unique<httplib::Server>()) {
-  server_->new_task_queue = [] { return new httplib::ThreadPool(4); };
-  server_->set_keep_alive_max_count(1);
-  server_->set_payload_max_length(0);
-  // The library's default, SO_REUSEPORT, would let two processes share the port unawares.
-  server_->set_socket_options([](socket_t socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  });
-  server_->Get("/healthz", [](const httplib::Request&, httplib::Response& response) {
-    response.set_content("ok\n", "text/plain");
-  });
-  server_->Get("/readyz",
-               [status = std::move(status)](const httplib::Request&, httplib::Response& response) {
-                 const PipelineStatus now = status();
-                 response.status = now.healthy() ? 200 : 503;
-                 response.set_content(now.state + "\n", "text/plain");
-               });
-  if (!server_->bind_to_port(address.host, address.port)) {
-    throw Error(ErrorKind::kConfig, fmt::format("cannot listen for HTTP on {}", address.Address()),
-                "stop what listens there, or set `http` to another address or to `off`");
+constexpr size_t kMaxConnections = 1024;
+
+// Where a socket listens, as a number, whatever name it was bound by.
+std::string BoundHost(int socket) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  std::array<char, NI_MAXHOST> host{};
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  if (getsockname(socket, generic, &size) != 0) return {};
+  getnameinfo(generic, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
+
+}  // namespace
+
+class Server::Listener {
+ public:
+  Listener(const Endpoint& address, Routes routes);
+  ~Listener();
+
+ private:
+  struct Connection {
+    int socket = -1;  // Until its thread has done with it.
+    std::jthread thread;
+  };
+
+  void Accept();
+  void Serve(Connection& connection);
+
+  Tls tls_;
+  Protocol protocol_;
+  Waker stopping_;
+  std::mutex mutex_;
+  std::list<Connection> connections_;
+  std::thread acceptor_;
+};
+
+Server::Listener::Listener(const Endpoint& address, Routes routes) : tls_(address.tls) {
+  if (tls_.enabled) const redis::TlsSession trial(tls_);  // Throws if the files are unusable.
+  protocol_.Bind(address);
+  const bool on_loopback = IsLoopback(BoundHost(protocol_.listening_socket()));
+  protocol_.SetRouter(std::make_unique<Router>(Guard(address, on_loopback), std::move(routes)));
+  acceptor_ = std::thread([this] { Accept(); });
+}
+
+Server::Listener::~Listener() {
+  stopping_.Raise();
+  acceptor_.join();
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Connection& connection : connections_) {
+      if (connection.socket >= 0) shutdown(connection.socket, SHUT_RDWR);
+    }
   }
-  thread_ = std::thread([this] { server_->listen_after_bind(); });
-  while (!server_->is_running()) std::this_thread::yield();  // Until then, stop() does nothing.
+  connections_.clear();
 }
 
-Server::~Server() {
-  server_->stop();
-  thread_.join();
+void Server::Listener::Accept() {
+  const int listening = protocol_.listening_socket();
+  while (!stopping_.Wait({})) {
+    const bool knocked = stopping_.WaitReadable(listening, std::chrono::seconds(1));
+    std::unique_lock lock(mutex_);
+    connections_.remove_if([](const Connection& connection) { return connection.socket < 0; });
+    if (!knocked) continue;
+    const int socket = accept4(listening, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0) {  // Out of descriptors, most likely.
+      lock.unlock();
+      stopping_.Wait(std::chrono::milliseconds(10));
+    } else if (connections_.size() >= kMaxConnections) {
+      close(socket);
+    } else {
+      Connection& connection = connections_.emplace_back(Connection{.socket = socket});
+      try {
+        connection.thread = std::jthread([this, &connection] { Serve(connection); });
+      } catch (const std::system_error&) {
+        close(std::exchange(connection.socket, -1));
+      }
+    }
+  }
 }
+
+void Server::Listener::Serve(Connection& connection) {
+  try {
+    Peer peer(connection.socket, tls_);
+    protocol_.Converse(peer);
+  } catch (const std::exception& error) {
+    log::Warning("an HTTP connection failed: {}", error.what());
+  }
+  const std::lock_guard lock(mutex_);
+  close(std::exchange(connection.socket, -1));
+}
+
+Server::Server(const Endpoint& address, Routes routes)
+    : listener_(std::make_unique<Listener>(address, std::move(routes))) {}
+
+Server::~Server() = default;
 
 }  // namespace freshet::http

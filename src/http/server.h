@@ -1,29 +1,26 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <thread>
 
 #include "core/endpoint.h"
-#include "pipeline/status.h"
-
-namespace httplib {
-class Server;
-}
+#include "http/route.h"
 
 namespace freshet::http {
 
-// Serves /healthz and /readyz from construction to destruction. Throws kConfig if it cannot listen.
+// Serves `routes` from construction to destruction, with a thread for each connection, so that no
+// client can hold up another. docs/http.md has its limits. Throws kConfig if it cannot listen.
 class Server {
  public:
-  Server(const Endpoint& address, std::function<PipelineStatus()> status);
+  // The password of `address` is the token.
+  Server(const Endpoint& address, Routes routes);
+  // Closes every connection, and waits for the handlers that are at work.
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
  private:
-  std::unique_ptr<httplib::Server> server_;
-  std::thread thread_;
+  class Listener;
+  std::unique_ptr<Listener> listener_;
 };
 
 }  // namespace freshet::http

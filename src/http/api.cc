@@ -1,0 +1,30 @@
+#include "http/api.h"
+
+#include <fmt/core.h>
+
+#include "http/routes.h"
+
+namespace freshet::http {
+
+std::vector<PipelineStatus> Served::Pipelines() const {
+  std::vector<PipelineStatus> pipelines = deployment.Status();
+  return pipelines;
+}
+
+Flow& Served::RequireFlow(SinkKind sink) const {
+  if (Flow* const flow = deployment.Find(sink)) return *flow;
+  throw HttpError(404, fmt::format("the config has no `{}`", NameOf(sink)),
+                  fmt::format("add `{}` to the config, and restart Freshet", NameOf(sink)));
+}
+
+Routes AllRoutes(const Served& served) {
+  const auto rejections = std::make_shared<Rejections>(served.deployment);
+  Routes all;
+  for (const Routes& part : {StatusRoutes(served), CacheRoutes(served, rejections),
+                             MetricsRoutes(served, rejections), FileRoutes()}) {
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return all;
+}
+
+}  // namespace freshet::http

@@ -138,7 +138,9 @@ def test_the_gateway_reads_sets_strongly_and_refuses_to_write_them(
     assert client.zrevrange("board", 0, 0) == ["7"]
     assert gateway.wire().call("SADD team:t1 999").startswith(b"-")
 
+    members = client.smembers("team:t1")
     client.delete("team:t1")
+    assert client.smembers("team:t1") == members
     freshet.wait()
     assert stored_sets(redis) == expected_sets(database)
 

@@ -162,13 +162,18 @@ void Staging::AwaitFreshness() {
     GiveUp();
     return;
   }
-  const SyncDepth depth = behind ? SyncDepth::kRebuilt : SyncDepth::kCatalog;
-  finder_.barriers().AwaitUntil(depth, deadline_, [self = shared_from_this()](bool) {
+  AwaitBarrier(behind ? SyncDepth::kRebuilt : SyncDepth::kCatalog);
+}
+
+void Staging::AwaitBarrier(SyncDepth depth) {
+  finder_.barriers().AwaitUntil(depth, deadline_, [self = shared_from_this(), depth](bool passed) {
     self->Classify();
     if (const std::string refusal = self->Refusal(); !refusal.empty()) {
       self->Fail(refusal);
     } else if (self->Fresh()) {
       self->Probe();
+    } else if (passed && depth != SyncDepth::kRebuilt && !self->Answerable()) {
+      self->AwaitBarrier(SyncDepth::kRebuilt);
     } else {
       self->GiveUp();
     }
@@ -183,14 +188,15 @@ void Staging::Probe() {
   Gather(&Staging::LoadMissing);
   std::string command;
   for (Item& item : items_) {
-    if (!NeedsRow(item.use) || item.absent || item.target.dormant || item.target.is_set()) continue;
+    if (!NeedsRow(item.use) || item.absent || item.target.dormant) continue;
     Expect();
     command.clear();
     resp::AppendCommand(command, {"PTTL", item.target.key});
     finder_.worker().SendRead(command, [self = shared_from_this(), &item](std::string_view reply) {
       const int64_t left = IsError(reply) ? -2 : resp::Cursor(reply).Next().number;
       const int64_t least = self->probes_ == 1 ? kLeastLife.count() : 0;
-      if (left != -1 && left < least) self->missing_.push_back(&item);
+      // An absent set is an empty one. It is asked for only so that the stamp has come.
+      if (left != -1 && left < least && !item.target.is_set()) self->missing_.push_back(&item);
       self->Arrive();
     });
   }

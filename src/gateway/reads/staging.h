@@ -49,6 +49,7 @@ class Staging : public std::enable_shared_from_this<Staging> {
   void Refuse() { Fail(refusal_); }
   void FlushOverlay();
   void AwaitFreshness();
+  void AwaitBarrier(SyncDepth depth);
   bool Fresh() const;
   void Probe();
   void LoadMissing();

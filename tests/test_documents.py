@@ -51,7 +51,9 @@ def create_shop(database, orders=ROWS, customers=5):
 
 
 def expected_orders(database):
-    cities = {id_: {"id": id_, "name": name} for id_, name in database.query("SELECT * FROM cities")}
+    cities = {
+        id_: {"id": id_, "name": name} for id_, name in database.query("SELECT * FROM cities")
+    }
     customers = {
         id_: {"name": name, "city": cities.get(city)}
         for id_, name, city, _ in database.query("SELECT * FROM customers")
@@ -182,7 +184,11 @@ def test_text_matches_as_the_database_matches_it(database, redis, freshet):
         "b": {"table": "bands", "match": {"price": "price"}},
     }
     freshet.start(keys=[{"table": "posts", "embed": embed}])
-    for statement in ["SELECT 1", "UPDATE tags SET colour = 'green'", "INSERT INTO bands VALUES (1)"]:
+    for statement in [
+        "SELECT 1",
+        "UPDATE tags SET colour = 'green'",
+        "INSERT INTO bands VALUES (1)",
+    ]:
         database.execute(statement)
         freshet.wait()
         joined = database.query(

@@ -5,7 +5,7 @@ VENV=$CACHE/venv
 export PATH=$VENV/bin:$PATH
 export PYTHONPATH=$PWD/tests
 
-# The folder under $CACHE/servers, which is the name that tests use, and the conda-forge package.
+# The folder under $CACHE/servers, which is the name that tests use, and conda-forge packages.
 declare -A CONDA_SERVERS=(
   [mysql-8.0]=mysql-server=8.0
   [mysql-8.4]=mysql-server=8.4
@@ -14,17 +14,17 @@ declare -A CONDA_SERVERS=(
   [postgres-16]=postgresql=16
   [postgres-17]=postgresql=17
   [postgres-18]=postgresql=18
-  [opensearch]=opensearch=2.19
+  [opensearch]="opensearch=2.19 openjdk=21"
   [redis-8]=redis-server=8
   [valkey-9]=valkey-server=9
 )
 
 install_compiler() {
   apt_install g++ cmake ninja-build pkgconf ccache mold \
-    libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev \
-    libisal-dev libjs-chart.js libmariadb-dev libpq-dev librdkafka-dev libsimdjson-dev \
-    libspdlog-dev libsqlite3-dev libssl-dev libxxhash-dev libyaml-cpp-dev libzstd-dev zlib1g-dev \
-    libgrpc++-dev libprotozero-dev prometheus-cpp-dev
+    libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgrpc++-dev \
+    libisal-dev libjs-chart.js libmariadb-dev libpq-dev libprotozero-dev librdkafka-dev \
+    libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libxxhash-dev libyaml-cpp-dev \
+    libzstd-dev prometheus-cpp-dev zlib1g-dev
 }
 
 install_demo() {
@@ -106,10 +106,11 @@ pip_install() {
 }
 
 conda_install() {
-  local name prefix
+  local name prefix packages
   for name in "${!CONDA_SERVERS[@]}"; do
     prefix=$CACHE/servers/$name
-    compgen -G "$prefix/conda-meta/${CONDA_SERVERS[$name]/=/-}*.json" >/dev/null && continue
+    read -ra packages <<<"${CONDA_SERVERS[$name]}"
+    compgen -G "$prefix/conda-meta/${packages[0]/=/-}*.json" >/dev/null && continue
     if ! command -v micromamba >/dev/null; then
       echo "Going without $name, which needs micromamba on the PATH"
       continue
@@ -117,6 +118,6 @@ conda_install() {
     echo "Installing $name"
     rm -rf "$prefix"
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-      "${CONDA_SERVERS[$name]}"
+      "${packages[@]}"
   done
 }

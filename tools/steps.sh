@@ -62,7 +62,13 @@ step_unit() {
 # Arguments go to pytest, here and in the sanitizers' steps.
 step_e2e() {
   build_release freshet
-  end_to_end_tests build "$@"
+  end_to_end_tests build -m "not slow" "$@"
+}
+
+# Not one of STEPS: it would take CI past half an hour.
+step_slow() {
+  build_release freshet
+  end_to_end_tests build -m slow "$@"
 }
 
 step_asan() {
@@ -147,6 +153,6 @@ unit_tests() {
 
 # Tests spend much of their time waiting, so there are more workers than cores.
 end_to_end_tests() {
-  FRESHET_BINARY=$PWD/$1/freshet pytest -q -n $((JOBS < 8 ? JOBS + 1 : 8)) --dist worksteal \
+  FRESHET_BINARY=$PWD/$1/freshet pytest -q -n $((JOBS < 8 ? JOBS + 1 : 8)) --dist loadgroup \
     --durations 5 "${@:2}"
 }

@@ -95,7 +95,7 @@ def assert_pandas_example_runs(folder):
     page = (REPOSITORY / "docs" / "history.md").read_text()
     example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     output = subprocess.check_output([sys.executable, "-c", example], cwd=folder, text=True)
-    assert re.search(r"^orders +1 +1 +1 +1 +2$", output, re.MULTILINE), output
+    assert re.search(r"^orders +1 +1 +1 +1 +1 +2$", output, re.MULTILINE), output
     assert re.search(r"^max +3\.0", output, re.MULTILINE), output
     assert re.search(r"^1 +3 +paid$", output, re.MULTILINE), output
 

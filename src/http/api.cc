@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "http/history_routes.h"
 #include "http/routes.h"
 
 namespace freshet::http {
@@ -20,8 +21,9 @@ Flow& Served::RequireFlow(SinkKind sink) const {
 Routes AllRoutes(const Served& served) {
   const auto rejections = std::make_shared<Rejections>(served.deployment);
   Routes all;
-  for (const Routes& part : {StatusRoutes(served), CacheRoutes(served, rejections),
-                             MetricsRoutes(served, rejections), FileRoutes()}) {
+  for (const Routes& part :
+       {StatusRoutes(served), CacheRoutes(served, rejections), HistoryRoutes(served.deployment),
+        MetricsRoutes(served, rejections), FileRoutes()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

@@ -14,6 +14,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
   add_compile_options(-Wno-restrict)
 endif()
+# The program does not depend on where the sources are, so ccache serves a second checkout.
+add_compile_options($<$<CONFIG:Release>:-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>)
 add_compile_definitions(FRESHET_VERSION="${PROJECT_VERSION}")
 
 find_program(CCACHE ccache)

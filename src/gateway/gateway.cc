@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <mutex>
 #include <vector>
 
 #include "gateway/aside/aside_handler.h"
@@ -30,6 +31,20 @@ struct Gateway::Parts {
   std::unique_ptr<ReadServices> reads;
   std::unique_ptr<WriteServices> writes;
   std::unique_ptr<aside::Services> aside = std::make_unique<aside::Services>();
+  const size_t loops = LoopCount();
+  std::once_flag started;
+
+  // Without a listener, Redis is spared the proxy's connections until there is a client.
+  Proxy& StartedProxy() {
+    std::call_once(started, [this] {
+      const Config& config = reads->config();
+      const ProxyOptions options{
+          .listener = config.gateway, .redis = config.redis, .threads = loops};
+      proxy =
+          std::make_unique<Proxy>(options, [this](Worker& worker) { return MakeHandlers(worker); });
+    });
+    return *proxy;
+  }
 
   std::vector<std::unique_ptr<Handler>> MakeHandlers(Worker& worker) const {
     std::vector<std::unique_ptr<Handler>> handlers;
@@ -42,19 +57,21 @@ struct Gateway::Parts {
 
 Gateway::Gateway(const Config& config, Source& source, Mirror& mirror)
     : parts_(std::make_unique<Parts>()) {
-  const size_t loops = LoopCount();
-  parts_->reads = std::make_unique<ReadServices>(config, source, mirror, loops);
+  parts_->reads = std::make_unique<ReadServices>(config, source, mirror, parts_->loops);
   parts_->writes = std::make_unique<WriteServices>(source, *parts_->reads);
-  if (!config.gateway) return;
-  const ProxyOptions options{.host = config.gateway->host,
-                             .port = config.gateway->port,
-                             .redis = config.redis,
-                             .threads = loops};
-  parts_->proxy = std::make_unique<Proxy>(
-      options, [this](Worker& worker) { return parts_->MakeHandlers(worker); });
+  if (config.gateway) parts_->StartedProxy();
 }
 
 const Counters& Gateway::counters() const { return parts_->reads->counters(); }
+
+Backlog::Progress Gateway::backlog() const { return parts_->writes->backlog().progress(); }
+
+std::unique_ptr<redis::Connection> Gateway::Connect() {
+  auto client =
+      std::make_unique<redis::Connection>(parts_->StartedProxy().Connect(), "the gateway");
+  client->LogIn(parts_->reads->config().redis);
+  return client;
+}
 
 Gateway::~Gateway() {
   if (parts_->proxy) parts_->proxy->Stop();

@@ -5,7 +5,9 @@
 #include "config/config.h"
 #include "core/source.h"
 #include "gateway/reads/counters.h"
+#include "gateway/writes/backlog.h"
 #include "pipeline/mirror.h"
+#include "redis/connection.h"
 
 namespace freshet::gateway {
 
@@ -21,7 +23,11 @@ class Gateway {
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
 
+  // These three are for any thread.
   const Counters& counters() const;
+  Backlog::Progress backlog() const;
+  // A client inside this process, logged in as `config.redis` says. It needs no listener.
+  std::unique_ptr<redis::Connection> Connect();
 
  private:
   struct Parts;

@@ -33,6 +33,12 @@ Connection::Socket::~Socket() {
 
 Connection::Connection(const Endpoint& endpoint) : address_(endpoint.Address()) {
   Open(endpoint);
+  LogIn(endpoint);
+}
+
+Connection::Connection(int fd, std::string name) : address_(std::move(name)), socket_{fd} {}
+
+void Connection::LogIn(const Endpoint& endpoint) {
   const std::string password = endpoint.ReadPassword();
   if (!endpoint.user.empty()) {
     Call({"AUTH", endpoint.user, password});

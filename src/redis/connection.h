@@ -19,8 +19,13 @@ class Connection {
  public:
   // Connects, logs in and selects the endpoint's database.
   explicit Connection(const Endpoint& endpoint);
+  // Takes over a connected socket, whose peer errors call `name`.
+  Connection(int fd, std::string name);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
+
+  // With the endpoint's user and present password, and to its database.
+  void LogIn(const Endpoint& endpoint);
 
   // Commands appended here go out with the next Flush() or Receive().
   std::string& out() { return out_; }

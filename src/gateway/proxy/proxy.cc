@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -32,12 +33,12 @@ Proxy::Listener::~Listener() {
 
 Proxy::Proxy(const ProxyOptions& options, const HandlerFactory& make_handlers) {
   RaiseDescriptorLimit();
-  Listen(options);
+  if (options.listener) Listen(options.listener->Hosts().front());
   server_ = std::make_unique<RedisServer>(options.redis);
   for (size_t i = 0; i < options.threads; ++i) {
     shards_.push_back(std::make_unique<Shard>(*server_, make_handlers));
   }
-  acceptor_ = std::thread([this] { Accept(); });
+  if (options.listener) acceptor_ = std::thread([this] { Accept(); });
 }
 
 Proxy::~Proxy() { Stop(); }
@@ -48,9 +49,25 @@ void Proxy::Stop() {
   for (const auto& shard : shards_) shard->Stop();
 }
 
-void Proxy::Listen(const ProxyOptions& options) {
+int Proxy::Connect() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0) {
+    throw Error(ErrorKind::kUnavailable,
+                "cannot connect to the gateway: " + std::generic_category().message(errno),
+                "raise ulimit -n");
+  }
+  Hand(ends[0]);
+  return ends[1];
+}
+
+void Proxy::Hand(int fd) {
+  const uint64_t id = ++clients_;
+  shards_[id % shards_.size()]->Adopt(fd, id);
+}
+
+void Proxy::Listen(const Host& host) {
   std::string reason = "the host is not known";
-  for (const SocketAddress& address : Resolve(options.host, options.port)) {
+  for (const SocketAddress& address : Resolve(host.name, host.port)) {
     Listener attempt{
         socket(address.bytes.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
     const int on = 1;
@@ -63,22 +80,19 @@ void Proxy::Listen(const ProxyOptions& options) {
     reason = std::generic_category().message(code);
     if (code == EADDRINUSE) break;
   }
-  throw Error(
-      ErrorKind::kConfig,
-      fmt::format("the gateway cannot listen on {}:{}: {}", options.host, options.port, reason),
-      "set `gateway` to a free address of this machine, or to `off`");
+  throw Error(ErrorKind::kConfig,
+              fmt::format("the gateway cannot listen on {}:{}: {}", host.name, host.port, reason),
+              "set `gateway` to a free address of this machine, or to `off`");
 }
 
 void Proxy::Accept() {
-  uint64_t accepted = 0;
   bool starved = false;
   while (!stop_.Wait(std::chrono::milliseconds(starved ? 50 : 0))) {
     if (!stop_.WaitReadable(listener_.fd, std::chrono::minutes(1))) continue;
     const int fd = accept4(listener_.fd, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     const bool was_starved = std::exchange(starved, fd < 0 && (errno == EMFILE || errno == ENFILE));
     if (fd >= 0) {
-      ++accepted;
-      shards_[accepted % shards_.size()]->Adopt(fd, accepted);
+      Hand(fd);
     } else if (starved && !was_starved) {
       log::Warning("the gateway has no file descriptor for a new client\n  fix: raise ulimit -n");
     }

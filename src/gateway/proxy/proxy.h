@@ -1,8 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <string>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -16,8 +17,7 @@ class Shard;
 struct RedisServer;
 
 struct ProxyOptions {
-  std::string host;
-  uint16_t port = 0;
+  std::optional<Endpoint> listener;  // Without one, only Connect() brings clients.
   Endpoint redis;
   size_t threads = 1;
 };
@@ -25,11 +25,15 @@ struct ProxyOptions {
 // A Redis proxy that lets handlers take commands over.
 class Proxy {
  public:
-  // Listens and serves. Throws kConfig if it cannot have the address. Redis need not be up.
+  // Listens and serves. Throws kConfig if it cannot have the address .
+  // Redis need not be up.
   Proxy(const ProxyOptions& options, const HandlerFactory& make_handlers);
   ~Proxy();
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
+
+  // A socket whose other end is a new client. For any thread; throws kUnavailable.
+  int Connect();
 
   // Stops the loops. Requests and handlers stay valid until the proxy is destroyed, so threads
   // that work for handlers are to be joined in between.
@@ -41,9 +45,11 @@ class Proxy {
     ~Listener();
   };
 
-  void Listen(const ProxyOptions& options);
+  void Listen(const Host& host);
+  void Hand(int fd);
   void Accept();
 
+  std::atomic<uint64_t> clients_ = 0;
   Listener listener_;
   std::unique_ptr<RedisServer> server_;
   std::vector<std::unique_ptr<Shard>> shards_;

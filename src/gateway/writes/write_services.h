@@ -21,6 +21,8 @@ class WriteServices {
   // Appends one loop's handlers, and returns the overlay for its reads.
   Overlay& AddHandlers(Worker& worker, std::vector<std::unique_ptr<Handler>>& handlers);
 
+  const Backlog& backlog() const { return behind_.backlog(); }
+
  private:
   ReadServices& reads_;
   WriteBehind behind_;

@@ -23,7 +23,7 @@ freshet_library(sinks LINKS freshet_views)
 freshet_library(sinks/redis LINKS freshet_sinks freshet_debezium freshet_redis PkgConfig::isal
                                   absl::flat_hash_map)
 freshet_library(sinks/kafka LINKS freshet_sinks freshet_debezium freshet_kafka)
-freshet_library(sinks/search LINKS freshet_sinks absl::flat_hash_map)
+freshet_library(sinks/search LINKS freshet_sinks absl::flat_hash_map absl::strings)
 freshet_library(sinks/history LINKS freshet_sinks SQLite::SQLite3 absl::flat_hash_map)
 freshet_library(sinks/kurrentdb LINKS freshet_sinks freshet_debezium absl::flat_hash_map)
 freshet_library(pipeline LINKS freshet_sinks absl::flat_hash_map absl::flat_hash_set)

@@ -1,0 +1,161 @@
+#include "sinks/search/generations.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "sinks/search/documents.h"
+#include "sinks/search/links.h"
+#include "sinks/search/mappings.h"
+#include "views/json.h"
+
+namespace freshet::search {
+namespace {
+
+std::string IndexToken() { return RandomToken().substr(0, 10); }
+
+Generation WithIds(Generation generation, const View& view) {
+  generation.ids = IdScheme(view);
+  generation.hex = HasHexIds(view);
+  return generation;
+}
+
+}  // namespace
+
+std::string IdScheme(const View& view) {
+  Key parts{view.schema->name, view.pattern.text(), HasHexIds(view) ? "hex" : "text"};
+  for (const uint32_t id : view.key_columns) parts.push_back(view.schema->columns[id].name);
+  return HashHex(Pack(parts));
+}
+
+Generations::Generations(const Config& config, Client& client)
+    : config_(config), client_(client), prefix_(OwnIndexPrefix(config)) {}
+
+const KeyEntry* Generations::EntryOf(std::string_view name) const {
+  const auto entry = std::ranges::find(config_.keys, name, &KeyEntry::index);
+  return entry == config_.keys.end() ? nullptr : &*entry;
+}
+
+std::string Generations::Definition(const View& view) const {
+  return IndexDefinition(view, config_.search->indexes.at(view.entry.index));
+}
+
+std::optional<Error> Generations::Trespass(const Listing& listing, const KeyEntry& entry) const {
+  if (entry.adopt || !listing.IsForeign(entry.index)) return std::nullopt;
+  return config_.ErrorAt(
+      entry.key.line,
+      fmt::format("the search server already has an index or alias `{}` that is not this "
+                  "deployment's",
+                  entry.index),
+      "choose another `index`, or add `adopt: true` to let Freshet take the name and delete or "
+      "overwrite what it holds");
+}
+
+std::optional<Error> Generations::TryOut(const View& view) const {
+  // With its own priority, so that it is in conflict with no template. Not every user may ask.
+  const std::string request =
+      fmt::format(R"({{"index_patterns":["{}_trial"],"priority":918273645,"template":{{{}}}}})",
+                  prefix_, Definition(view));
+  if (client_.Send("POST", "/_index_template/_simulate", request) != 400) return std::nullopt;
+  return config_.ErrorAt(
+      view.entry.key.line,
+      fmt::format("the index `{}` cannot be made: {}", view.entry.index, client_.Failure().cause()),
+      "correct its `mappings` or `settings`, or leave the column out with `columns`");
+}
+
+Generation Generations::Make(const std::string& index, const std::string& definition) const {
+  CreateIndex(client_, index, definition);
+  const Json reply = client_.Call("GET", PathOf(index) + "?filter_path=*.settings.index.uuid");
+  const std::string_view uuid = TextAt(reply, "/" + index + "/settings/index/uuid");
+  if (uuid.empty()) throw client_.Unreadable();
+  return {.index = index, .uuid = std::string(uuid)};
+}
+
+Generation Generations::Create(const View& view) const {
+  const std::string index = fmt::format("{}{}.{}", prefix_, view.entry.index, IndexToken());
+  return WithIds(Make(index, Definition(view)), view);
+}
+
+Generation Generations::CreateForLinks() const {
+  return Make(prefix_ + "_links." + IndexToken(), std::string(kLinkIndexDefinition));
+}
+
+Generation Generations::Attach(const View& view) const {
+  const std::string& name = view.entry.index;
+  const Listing listing = List();
+  if (auto error = Trespass(listing, view.entry)) throw *std::move(error);
+  if (listing.IsForeign(name)) return WithIds({.index = name}, view);
+  if (const auto holders = listing.Resolve(name); !holders.empty()) {
+    return WithIds({.index = holders[0], .uuid = listing.UuidOf(holders[0])}, view);
+  }
+  const std::string index = fmt::format("{}{}.0", prefix_, name);
+  // Without the alias, it was made by a write to the one that was deleted, and has no mappings.
+  if (!listing.UuidOf(index).empty()) DeleteIndex(client_, index);
+  const std::string alias = fmt::format(R"(,"aliases":{{{}:{{}}}})", json::Quoted(name));
+  return WithIds(Make(index, Definition(view) + alias), view);
+}
+
+std::optional<std::string> Generations::ForgetLost(const Listing& listing, State& state) const {
+  std::optional<std::string> lost;
+  const auto forget = [&](Generation& generation) {
+    if (generation.uuid.empty() || listing.UuidOf(generation.index) == generation.uuid)
+      return false;
+    lost = std::exchange(generation, {}).index;
+    return true;
+  };
+  for (auto& [name, target] : state.layout.targets) {
+    const bool next_lost = forget(target.next);
+    if (!forget(target.live) && !next_lost) continue;
+    target.next = {};
+    for (auto& [pattern, progress] : state.checkpoint.views) {
+      if (IndexOfKey(pattern) == name) progress = {};
+    }
+    if (!config_.part.empty()) state.checkpoint.position.clear();  // Only the topic has the rows.
+  }
+  for (auto& [table, generation] : state.layout.links) {
+    if (forget(generation)) state.checkpoint.links[table] = {};
+  }
+  return lost;
+}
+
+std::vector<std::string> Generations::Misdirected(const Listing& listing,
+                                                  const Layout& layout) const {
+  std::vector<std::string> names;
+  for (const auto& [name, target] : layout.targets) {
+    if (!target.live.uuid.empty() && listing.Resolve(name) != std::vector{target.live.index} &&
+        EntryOf(name) != nullptr) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+void Generations::Reconcile(const Listing& listing, const Layout& stored,
+                            const Layout& staged) const {
+  for (const std::string& name : Misdirected(listing, stored)) {
+    if (auto error = Trespass(listing, *EntryOf(name))) throw *std::move(error);
+    const std::string& index = stored.targets.at(name).live.index;
+    RefreshIndex(client_, index);
+    MoveAlias(client_, listing, name, index);
+    log::Info("the index {} is now {}", name, index);
+  }
+  if (!config_.part.empty()) return;  // Other writers have indexes that this one does not know.
+  auto kept = stored.Indexes();
+  kept.merge(staged.Indexes());
+  // One that the state has lost track of goes on serving until its successor is full.
+  for (const KeyEntry& entry : config_.keys) {
+    const auto target = stored.targets.find(entry.index);
+    if (target != stored.targets.end() && target->second.live.exists()) continue;
+    for (std::string& holder : listing.Resolve(entry.index)) kept.insert(std::move(holder));
+  }
+  const std::string state_index = StateAlias(config_);
+  for (const auto& [index, about] : listing.indexes()) {
+    if (listing.IsOwn(index) && !kept.contains(index) && !index.starts_with(state_index)) {
+      DeleteIndex(client_, index);
+    }
+  }
+}
+
+}  // namespace freshet::search

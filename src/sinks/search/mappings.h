@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "config/search.h"
+#include "views/view.h"
+
+namespace freshet::search {
+
+// The `settings` and `mappings` members of a request that creates the view's index: what `given`
+// says, over mappings made from the columns' types that take every value a column can hold.
+std::string IndexDefinition(const View& view, const SearchIndex& given);
+
+}  // namespace freshet::search

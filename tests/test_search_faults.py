@@ -1,0 +1,276 @@
+"""The search sink behind a proxy that refuses, holds and loses requests, or asks for a login."""
+
+import base64
+import json
+import random
+import ssl
+import threading
+
+import pytest
+
+from harness import eventually, free_port
+from harness.search_front import Request, SearchFront
+
+pytestmark = [pytest.mark.xdist_group("jvm"), pytest.mark.engines("mysql-8.4")]
+
+TABLE = {"table": "t"}
+
+
+@pytest.fixture
+def table(database):
+    database.run("CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 0)")
+
+
+def numbers(indexer):
+    return {int(id): row["n"] for id, row in indexer.search("t").items()}
+
+
+def items_of(body):
+    """Each action of a bulk, with its lines."""
+    lines = iter(body.splitlines(keepends=True))
+    for line in lines:
+        ((verb, action),) = json.loads(line).items()
+        yield action, line + (next(lines) if verb == "index" else b"")
+
+
+@pytest.mark.usefixtures("table")
+def test_a_busy_server_gets_every_write_in_the_end(database, indexer, search_front):
+    chance = random.Random(1)
+    seen = set()
+
+    def struggle(request):
+        if not request.is_bulk:
+            return (429, b"{}") if chance.random() < 0.1 else None
+        items = [text for _, text in items_of(request.body)]
+        if len(items) > 200 or b'"n":-1}' in request.body:
+            seen.add(413)
+            return 413, b""
+        if chance.random() < 0.3:
+            seen.add(429)
+            return 429, b"{}"
+        taken = (len(items) + 1) * 3 // 4
+        part = Request("POST", request.path, None, b"".join(items[:taken]))
+        results = json.loads(search_front.forward(part)[1])["items"]
+        busy = {"index": {"status": 429, "error": {"type": "rejected_execution_exception"}}}
+        results += [busy] * (len(items) - taken)
+        return 200, json.dumps({"errors": True, "items": results}).encode()
+
+    search_front.intercept = struggle
+    indexer.start(TABLE, url=search_front.url)
+    indexer.freshet.wait()
+    database.execute_many("INSERT INTO t VALUES (%s, %s)", [(n, n) for n in range(2, 1200)])
+    database.execute("UPDATE t SET n = -1 WHERE id = 1")
+    assert numbers(indexer) == {n: n for n in range(2, 1200)}
+    assert seen == {413, 429}
+    assert "stalled" not in indexer.freshet.log
+    assert "larger than the server takes" in indexer.freshet.run("rejected", expect=1).stdout
+
+
+@pytest.mark.usefixtures("table")
+def test_an_outage_delays_no_other_sink(database, indexer, redis, new_proxy):
+    proxy = new_proxy(indexer.server.port)
+    hosts = f"http://127.0.0.1:{free_port()},127.0.0.1:{proxy.port}"
+    freshet = indexer.freshet
+    freshet.start(search=indexer.section(TABLE, url=hosts), redis=redis.url, keys=[TABLE])
+    freshet.wait()
+
+    def write(n):
+        database.execute(f"UPDATE t SET n = {n}")
+        eventually(lambda: redis.client.hget("t:1", "n") == b"%d" % n, "Redis to follow")
+
+    def states():
+        return {each["sink"]: each["state"] for each in freshet.status()["pipelines"]}
+
+    proxy.black_hole(new_too=True)
+    write(1)
+    write(2)
+    proxy.cut(new_too=True)
+    write(3)
+    eventually(lambda: states() == {"redis": "streaming", "search": "stalled"})
+    freshet.run("wait", "--timeout", "200ms", expect=1)
+    freshet.kill()
+    freshet.start()
+    write(4)
+    proxy.heal()
+    assert numbers(indexer) == {1: 4}
+
+
+@pytest.mark.engines("mysql-8.4", "postgres")
+@pytest.mark.usefixtures("table")
+def test_a_replay_never_takes_a_document_back(database, indexer, search_front):
+    """The process dies with documents written and their checkpoint not, and with a bulk delayed."""
+    indexer.start(TABLE, url=search_front.url)
+    indexer.freshet.wait()
+    indexer.freshet.stop()
+    # More changes than a batch holds, so that a replay could be cut elsewhere than the first run.
+    database.execute("INSERT INTO t VALUES (2, 0)")
+    database.execute_many("INSERT INTO t VALUES (%s, 0)", [[n] for n in range(10, 2500)])
+    database.execute("UPDATE t SET n = 1 WHERE id < 3")
+    bulks = []
+    written = threading.Event()
+
+    def lose_the_checkpoint(request):
+        if request.is_bulk:
+            bulks.append(request)
+            reply = search_front.forward(request)
+            if b'{"id":1,"n":1}' in request.body:
+                written.set()
+            return reply
+        return (503, b"{}") if written.is_set() else None
+
+    search_front.intercept = lose_the_checkpoint
+    indexer.freshet.start()
+    assert written.wait(20)
+    indexer.freshet.kill()
+    late, bulks[:] = bulks[:], []
+    database.run("DELETE FROM t WHERE id = 2", "UPDATE t SET n = 2 WHERE id = 1")
+
+    search_front.intercept = lambda request: bulks.append(request) if request.is_bulk else None
+    indexer.freshet.start()
+    expected = {1: 2} | dict.fromkeys(range(10, 2500), 0)
+    assert numbers(indexer) == expected
+    assert not any(b'{"id":2,"n":0}' in bulk.body for bulk in bulks)
+
+    for bulk in late:
+        search_front.forward(bulk)
+    indexer.server.call("POST", f"/{indexer.index('t')}/_refresh")
+    assert numbers(indexer) == expected
+
+
+def test_a_cascade_that_is_replayed_ends_the_same(database, indexer, search_front):
+    database.run(
+        "CREATE TABLE posts (id INT PRIMARY KEY)",
+        "CREATE TABLE t (id INT PRIMARY KEY, n INT, post INT,"
+        " FOREIGN KEY (post) REFERENCES posts (id) ON DELETE CASCADE)",
+        "INSERT INTO posts VALUES (1), (2), (3)",
+        "INSERT INTO t VALUES (1, 0, 1), (2, 0, 2)",
+    )
+    indexer.start(TABLE, url=search_front.url)
+    indexer.freshet.wait()
+    built = indexer.real_indexes("t")
+
+    def die_at(doomed, *statements):
+        reached = threading.Event()
+
+        def fail(request):
+            if doomed(request):
+                reached.set()
+            return (503, b"{}") if reached.is_set() else None
+
+        search_front.intercept = fail
+        with database.transaction():
+            database.run(*statements)
+        assert reached.wait(20)
+        indexer.freshet.kill()
+        search_front.intercept = lambda _: None
+        indexer.freshet.start()
+
+    # Before the checkpoint that holds the edits to the links, and then just after it.
+    die_at(
+        lambda request: b'"link_edits":"freshet' in request.body,
+        "UPDATE t SET n = 1",
+        "DELETE FROM posts WHERE id = 1",
+    )
+    assert numbers(indexer) == {2: 1}
+    die_at(lambda request: request.is_bulk and b"._links." in request.body, "UPDATE t SET post = 3")
+    database.execute("DELETE FROM posts WHERE id = 2")
+    assert numbers(indexer) == {2: 1}
+    database.execute("DELETE FROM posts WHERE id = 3")
+    assert numbers(indexer) == {}
+    assert indexer.real_indexes("t") == built
+
+
+@pytest.mark.usefixtures("table")
+def test_a_leader_that_wakes_up_writes_nothing(database, indexer, new_freshet):
+    indexer.start(TABLE)
+    indexer.freshet.wait()
+    standby = new_freshet(**indexer.freshet.defaults)
+    standby.start(search=indexer.section(TABLE))
+    indexer.freshet.process.pause()
+    path = f"/{indexer.index('t')}/_source/1"
+    for n in (1, 2):
+        database.execute(f"UPDATE t SET n = {n}")
+        eventually(lambda n=n: indexer.server.call("GET", path)["n"] == n, "the standby to lead")
+    before = indexer.server.call("GET", path.replace("_source", "_doc"))
+    indexer.freshet.process.resume()
+    eventually(lambda: "standing by" in indexer.freshet.log, "the old leader to stand by")
+    assert indexer.server.call("GET", path.replace("_source", "_doc")) == before
+
+
+def server_context(identity, *, client_ca=None):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(identity.cert, identity.key)
+    if client_ca:
+        context.verify_mode = ssl.CERT_REQUIRED
+        context.load_verify_locations(client_ca)
+    return context
+
+
+@pytest.mark.usefixtures("table")
+def test_tls_is_verified(indexer, certificates, cleanup, search_front):
+    front = cleanup.enter_context(SearchFront(indexer.server, server_context(certificates.server)))
+    requests = []
+    front.intercept = search_front.intercept = requests.append
+    trust = {"ca_file": str(certificates.ca)}
+
+    def refused(url=front.url, **options):
+        indexer.freshet.configure(search=indexer.section(TABLE, url=url, **options))
+        done = indexer.freshet.run("check", expect=None)
+        assert done.returncode != 0
+        assert not requests
+        return done.stdout + done.stderr
+
+    assert "certificate" in refused()
+    assert "cannot reach" in refused(search_front.url, tls=trust)
+    for identity, expected in [
+        (certificates.wrong_name, "name"),
+        (certificates.expired, "expired"),
+        (certificates.other_ca, "issuer"),
+    ]:
+        front.tls = server_context(identity)
+        assert expected in refused(tls=trust).partition("failed:")[2].partition("fix:")[0]
+    front.tls = server_context(certificates.server, client_ca=certificates.ca)
+    assert "cannot reach" in refused(tls=trust)
+
+    own = {"cert_file": str(certificates.client.cert), "key_file": str(certificates.client.key)}
+    indexer.start(TABLE, url=front.url, tls=trust | own)
+    assert numbers(indexer) == {1: 0}
+
+
+@pytest.mark.usefixtures("table")
+def test_logins_are_sent_and_read_again_from_their_files(database, indexer, search_front, tmp_path):
+    secret = tmp_path / "secret"
+
+    def require(header):
+        def check(request):
+            if request.authorization != header:
+                return 401, b"Unauthorized"
+            path = request.path.removeprefix("/behind/here")
+            assert path != request.path
+            return search_front.forward(Request(request.method, path, None, request.body))
+
+        search_front.intercept = check
+
+    url = f"{search_front.url}/behind/here/"
+    for login, header in [
+        (
+            {"user": "ada", "password_file": str(secret)},
+            lambda word: "Basic " + base64.b64encode(f"ada:{word}".encode()).decode(),
+        ),
+        ({"api_key_file": str(secret)}, lambda word: f"ApiKey {word}"),
+    ]:
+        secret.write_text("hush:1\n")
+        require(header("hush:2"))
+        indexer.freshet.configure(search=indexer.section(TABLE, url=url, **login))
+        error = indexer.freshet.run("run", expect=2).stderr
+        assert "refused the login" in error
+
+        require(header("hush:1"))
+        indexer.freshet.start()
+        indexer.freshet.wait()
+        require(header("hush:2"))
+        secret.write_text("hush:2\n")
+        database.execute("UPDATE t SET n = n + 1")
+        assert numbers(indexer) == {1: database.scalar("SELECT n FROM t")}
+        assert "hush" not in error + indexer.freshet.log + str(indexer.freshet.status())
+        indexer.freshet.stop()

@@ -226,7 +226,7 @@ def followed(response, count):
     events = []
     for line in response:
         if line.startswith(b"id: "):
-            event_id = int(line[4:])
+            event_id = int(line[4:].partition(b"@")[0])
         elif line.startswith(b"data: "):
             events.append(json.loads(line[6:]))
             assert events[-1]["id"] == event_id
@@ -282,6 +282,28 @@ def test_http_pages_and_followers(database, new_history, cleanup):
     assert (row["row"], row["event"]) == (timeline[5]["after"], timeline[5]["id"])
     assert get(port, "stats") == history.read("--stats")[0]
     assert "past the end" in get(port, "follow", 409, after=1801)["error"]["cause"]
+    assert "not an event's id" in get(port, "follow", 400, after="1@x")["error"]["cause"]
     for mistake in {"key": "1"}, {"op": "x"}, {"order": "up"}, {"limit": 0}, {"after": -1}:
         assert get(port, "events", 400, **mistake)["error"]["cure"]
     history.freshet.stop()
+
+
+@pytest.mark.engines("postgres")
+def test_a_follower_is_not_moved_to_another_file_in_silence(database, new_history, cleanup):
+    database.run(ORDERS, "INSERT INTO orders VALUES (1, 'new'), (2, 'new')")
+    port = free_port()
+    history = new_history(http=f"127.0.0.1:{port}")
+    history.start("orders")
+
+    def follow(**options):
+        return cleanup.enter_context(closing(request(port, "follow", **options))).getresponse()
+
+    live = follow()
+    first = {"Last-Event-ID": next(line[4:].strip() for line in live if line.startswith(b"id: "))}
+    assert [event["id"] for event in followed(follow(headers=first), 1)] == [2]
+    history.file.unlink()
+    assert b"another history file" in live.read()
+    eventually(history.file.exists, "a new file")
+    assert len(history.changes()) == 2
+    refusal = follow(headers=first)
+    assert (refusal.status, b"another history file" in refusal.read()) == (409, True)

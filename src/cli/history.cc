@@ -52,6 +52,7 @@ int PrintEvents(history::Reader& reader, const history::Selection& selection,
     throw Error(ErrorKind::kConfig, "--after is not an event's id", "give a number, or `now`");
   }
   std::string line;
+  int64_t file = 0;
   for (uint64_t left = arguments.limit == 0 ? UINT64_MAX : arguments.limit; left > 0;) {
     // A page is printed after it is read, so that a stuck pipe holds nothing of the file.
     std::string page;
@@ -63,7 +64,8 @@ int PrintEvents(history::Reader& reader, const history::Selection& selection,
       after = record.id;
       return --left > 0 && page.size() < kPageBytes;
     });
-    extent.CheckPosition(start);
+    extent.Check({start, file});
+    file = extent.file;
     if (std::fwrite(page.data(), 1, page.size(), stdout) != page.size() ||
         std::fflush(stdout) != 0) {
       return errno == EPIPE ? kExitOk : kExitFailed;

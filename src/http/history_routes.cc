@@ -59,21 +59,24 @@ class HistoryApi {
     const history::Extent extent = reader_.ReadExtent();
     const std::string resumed = request.Header("last-event-id").value_or("");
     const bool from_now = resumed.empty() && request.Param("after") == "now";
-    int64_t after = extent.last_id;
-    if (!resumed.empty()) {
-      after = Id({.params = {{"Last-Event-ID", resumed}}}, "Last-Event-ID", 0);
-    } else if (!from_now) {
-      after = Id(request, "after", 0);
+    std::optional place = history::Place{extent.last_id, extent.file};
+    if (!from_now) {
+      place =
+          history::Place::Parse(resumed.empty() ? request.Param("after").value_or("0") : resumed);
+    }
+    if (!place) {
+      throw HttpError(400, "`after` or Last-Event-ID is not an event's id",
+                      "give the id of the last event that you have, or `after=now`");
     }
     try {
-      extent.CheckPosition(after);
+      extent.Check(*place);
     } catch (const Error& error) {
       throw HttpError(409, error.cause(), error.cure());
     }
-    return Reply::Events([this, selection, after, from_now](EventStream& stream) {
+    return Reply::Events([this, selection, place, from_now](EventStream& stream) {
       // So that a client that reconnects before its first event misses nothing.
-      if (from_now && !stream.Write(fmt::format("id: {}\n\n", after))) return;
-      followers_.Follow(selection, after, [&](std::string_view events) {
+      if (from_now && !stream.Write(fmt::format("id: {}\n\n", place->Text()))) return;
+      followers_.Follow(selection, *place, [&](std::string_view events) {
         return events.empty() ? stream.Alive() : stream.Write(events);
       });
     });

@@ -44,8 +44,8 @@ CREATE TABLE followed (table_name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE links (table_name TEXT, link BLOB, PRIMARY KEY (table_name, link)) WITHOUT ROWID;
 CREATE TABLE state (
   last_id INTEGER, expired_id INTEGER, expired_us INTEGER, latest_time_us INTEGER,
-  recent_keys INTEGER, sweep_hash INTEGER);
-INSERT INTO state VALUES (0, 0, 0, 0, 0, 0);
+  recent_keys INTEGER, sweep_hash INTEGER, file INTEGER);
+INSERT INTO state VALUES (0, 0, 0, 0, 0, 0, random() & 0xFFFFFFFFFF | 1);
 )";
 
 // False for a file with nothing in it.
@@ -114,8 +114,8 @@ std::unique_ptr<Connection> OpenOrCreate(const std::string& path) {
 State State::Read(Connection& db) {
   Rows rows = db.Query("SELECT * FROM state");
   rows.Next();
-  return {rows.Integer(0), rows.Integer(1), rows.Integer(2),
-          rows.Integer(3), rows.Integer(4), rows.Integer(5)};
+  return {rows.Integer(0), rows.Integer(1), rows.Integer(2), rows.Integer(3),
+          rows.Integer(4), rows.Integer(5), rows.Integer(6)};
 }
 
 void State::Write(Connection& db) const {

@@ -25,6 +25,7 @@ struct State {
   int64_t latest_time_us = 0;  // Of any event but a gap.
   int64_t recent_keys = 0;     // The size of that table.
   int64_t sweep_hash = 0;      // Where the next move out of it starts.
+  int64_t file = 0;            // Random, and never zero: it tells this file's ids from another's.
 
   static State Read(Connection& db);
   void Write(Connection& db) const;

@@ -30,11 +30,11 @@ std::chrono::nanoseconds ThreadWork() {
 
 }  // namespace
 
-void Followers::Follow(const Selection& selection, int64_t after, const Send& send) {
+void Followers::Follow(const Selection& selection, Place place, const Send& send) {
   for (auto work = ThreadWork();;) {
-    const std::shared_ptr<const Page> page = NextPage(selection, after);
+    const std::shared_ptr<const Page> page = NextPage(selection, place);
     if (!send(page ? std::string_view(page->text) : "")) return;
-    if (page) after = page->through;
+    if (page) place = page->through;
     const auto done = ThreadWork();
     const auto resume =
         std::max(Charge(done - work), Clock::now() + (page ? milliseconds(0) : kPoll));
@@ -47,10 +47,14 @@ void Followers::Follow(const Selection& selection, int64_t after, const Send& se
 }
 
 std::shared_ptr<const Followers::Page> Followers::NextPage(const Selection& selection,
-                                                           int64_t after) {
+                                                           const Place& place) {
+  const int64_t after = place.id;
   const std::lock_guard lock(mutex_);
-  if (Clock::now() - refreshed_ > kPoll / 2 || after > extent_.last_id) Refresh();
-  extent_.CheckPosition(after);
+  if (Clock::now() - refreshed_ > kPoll / 2 || after > extent_.last_id ||
+      (place.file != 0 && place.file != extent_.file)) {
+    Refresh();
+  }
+  extent_.Check(place);
   if (after == extent_.last_id) return nullptr;
   if (const auto found = pages_.find({after, selection}); found != pages_.end()) {
     return found->second;
@@ -58,16 +62,16 @@ std::shared_ptr<const Followers::Page> Followers::NextPage(const Selection& sele
   const auto page = std::make_shared<Page>();
   // Pages end at the same ids for all, so that followers fall into step and share them.
   const int64_t start = std::max(after, extent_.expired_id);
-  page->through = std::min(extent_.last_id, ((start / kPageIds) + 1) * kPageIds);
+  page->through = {std::min(extent_.last_id, ((start / kPageIds) + 1) * kPageIds), extent_.file};
   const auto add = [&](const Record& record) {
-    page->text.append("id: ").append(std::to_string(record.id)).append("\ndata: ");
+    page->text.append("id: ").append(Place{record.id, extent_.file}.Text()).append("\ndata: ");
     AppendJson(record, page->text);
     page->text += "\n\n";
     if (page->text.size() < kPageBytes) return true;
-    page->through = record.id;
+    page->through.id = record.id;
     return false;
   };
-  reader_.Read(selection, {after, page->through + 1}, add).CheckPosition(after);
+  reader_.Read(selection, {after, page->through.id + 1}, add).Check({after, extent_.file});
   if (page_bytes_ < kCachedBytes) {
     page_bytes_ += page->text.size();
     pages_[{after, selection}] = page;
@@ -76,10 +80,10 @@ std::shared_ptr<const Followers::Page> Followers::NextPage(const Selection& sele
 }
 
 void Followers::Refresh() {
-  extent_ = reader_.ReadExtent();
+  const int64_t file = std::exchange(extent_, reader_.ReadExtent()).file;
   refreshed_ = Clock::now();
   const bool grew = extent_.last_id - period_first_id_ > kBusyEventsPerPeriod;
-  if (refreshed_ - period_start_ < kPeriod) {
+  if (refreshed_ - period_start_ < kPeriod && file == extent_.file) {
     busy_ = busy_ || grew;
     return;
   }

@@ -26,17 +26,17 @@ class Followers {
 
   explicit Followers(std::string path) : reader_(std::move(path)) {}
 
-  // Sends the events after that id. Throws kRejected as Extent::CheckPosition() does.
-  void Follow(const Selection& selection, int64_t after, const Send& send);
+  // Sends the events after that place. Throws kRejected as Extent::Check() does.
+  void Follow(const Selection& selection, Place place, const Send& send);
 
  private:
   struct Page {
     std::string text;
-    int64_t through = 0;
+    Place through;
   };
 
   // Null at the end of the history.
-  std::shared_ptr<const Page> NextPage(const Selection& selection, int64_t after);
+  std::shared_ptr<const Page> NextPage(const Selection& selection, const Place& place);
   void Refresh();
   // Returns when the caller may work again.
   Clock::time_point Charge(std::chrono::nanoseconds work);

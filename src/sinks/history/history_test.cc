@@ -203,7 +203,7 @@ TEST_P(ModelTest, ReadsAgreeWithTheModelAsEventsComeAndExpire) {
   }
   EXPECT_GT(OpenExisting(path)->Integer("SELECT count(*) FROM keys"), 0);
   EXPECT_THROW(AsOf("1", horizon_us / 2), Error);
-  EXPECT_THROW(reader.ReadExtent().CheckPosition(1), Error);
+  EXPECT_THROW(reader.ReadExtent().Check({1}), Error);
 }
 
 INSTANTIATE_TEST_SUITE_P(Keys, ModelTest, testing::Values(7, 2000));
@@ -309,8 +309,11 @@ TEST(HistoryTextTest, NothingSteersATerminal) {
 }
 
 TEST(HistoryTextTest, KeysAreText) {
-  const std::map<std::string, std::string> cases{
-      {"é:1", "é:1"}, {"\xff", "\\xff"}, {"\\xff", "\\x5c786666"}, {{'a', '\0'}, "\\x6100"}};
+  const std::map<std::string, std::string> cases{{"é:1", "é:1"},
+                                                 {"", "\\x"},
+                                                 {"\xff", "\\xff"},
+                                                 {"\\xff", "\\x5c786666"},
+                                                 {{'a', '\0'}, "\\x6100"}};
   for (const auto& [key, expected] : cases) {
     std::string text = key;
     MakeKeyText(text);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/text.h"
 #include "sinks/history/breaks.h"
 #include "sinks/history/file.h"
 #include "sinks/history/row_index.h"
@@ -112,12 +113,12 @@ Extent Reader::Read(const Selection& selection, Range range, const Visitor& visi
   } else {
     search.ByZones();
   }
-  return {state.expired_id, state.last_id};
+  return {state.expired_id, state.last_id, state.file};
 }
 
 Extent Reader::ReadExtent() {
   const State state = Open() ? State::Read(*db_) : State();
-  return {state.expired_id, state.last_id};
+  return {state.expired_id, state.last_id, state.file};
 }
 
 bool Reader::HasTable(const std::string& table) {
@@ -136,11 +137,27 @@ Statistics Reader::Summarize(const std::string& table) {
   return ReadStatistics(*db_, table);
 }
 
-void Extent::CheckPosition(int64_t id) const {
+std::string Place::Text() const { return fmt::format("{}@{}", id, file); }
+
+std::optional<Place> Place::Parse(std::string_view text) {
+  const size_t at = text.find('@');
+  const auto id = ParseNumber<int64_t>(text.substr(0, at));
+  const auto file = ParseNumber<int64_t>(at == text.npos ? "0" : text.substr(at + 1));
+  if (!id || !file || *id < 0) return std::nullopt;
+  return Place{*id, *file};
+}
+
+void Extent::Check(const Place& place) const {
+  constexpr const char* kByTime = "ids belong to one file: go on by time, with `since`";
+  const int64_t id = place.id;
+  if (place.file != 0 && place.file != file) {
+    throw Error(ErrorKind::kRejected, fmt::format("event {} is of another history file", id),
+                kByTime);
+  }
   if (id > last_id) {
     throw Error(ErrorKind::kRejected,
                 fmt::format("event {} is past the end of this history, which is {}", id, last_id),
-                "ids belong to one file: go on by time, with `since`");
+                kByTime);
   }
   if (id > 0 && id < expired_id) {
     throw Error(ErrorKind::kRejected,

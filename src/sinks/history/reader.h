@@ -2,21 +2,34 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "sinks/history/record.h"
 #include "sinks/history/sqlite.h"
 
 namespace freshet::history {
 
+// Where a follower is: after that event of that file. An id of zero stands for the oldest event
+// that is kept, and a file of zero for whichever there is.
+struct Place {
+  int64_t id = 0;
+  int64_t file = 0;
+
+  // As the id of a server-sent event: `<id>@<file>`. Parse() also takes the id alone.
+  std::string Text() const;
+  static std::optional<Place> Parse(std::string_view text);
+};
+
 // The ids that a history spans.
 struct Extent {
   int64_t expired_id = 0;  // `keep` has removed the events up to this one.
   int64_t last_id = 0;
+  int64_t file = 0;  // Zero until there is one.
 
-  // Throws kRejected unless a follower that is at `id` can go on with no event missed. Zero stands
-  // for the oldest event that is kept.
-  void CheckPosition(int64_t id) const;
+  // Throws kRejected unless a follower can go on from there with no event missed.
+  void Check(const Place& place) const;
 };
 
 // Reads a history file, whether or not some process is writing it. For one thread at a time. A file

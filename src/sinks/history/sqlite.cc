@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include <cerrno>
+
 #include "core/error.h"
 
 namespace freshet::history {
@@ -94,7 +96,9 @@ void Connection::Fail(int code) const {
     return Error(kind, fmt::format("the history file {}: {}", path_, sqlite3_errmsg(handle())),
                  cure);
   };
-  switch (code) {
+  const int cause = sqlite3_system_errno(handle());
+  const bool no_room = code == SQLITE_CANTOPEN && (cause == ENOSPC || cause == EDQUOT);
+  switch (no_room ? SQLITE_FULL : code) {
     case SQLITE_FULL:
     case SQLITE_IOERR:
       throw error(ErrorKind::kUnavailable,

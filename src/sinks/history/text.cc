@@ -139,7 +139,7 @@ bool Steers(uint32_t code) {
 }  // namespace
 
 void MakeKeyText(std::string& key) {
-  bool plain = !key.starts_with("\\x");
+  bool plain = !key.empty() && !key.starts_with("\\x");
   for (std::string_view rest = key; plain && !rest.empty();) {
     plain = TakeCharacter(rest).value_or(0) != 0;
   }

@@ -12,8 +12,8 @@
 // What `freshet history` and the HTTP routes take and give. Mistakes are thrown as kConfig.
 namespace freshet::history {
 
-// A key that is not UTF-8, holds a zero byte or starts with `\x` becomes `\x` and its bytes in
-// hexadecimal, so that every key can be typed, and read as text.
+// A key that is empty, is not UTF-8, holds a zero byte or starts with `\x` becomes `\x` and its
+// bytes in hexadecimal, so that every key can be typed, and read as text.
 void MakeKeyText(std::string& key);
 
 // Such as 2027-01-02T11:53:01.000000Z.

@@ -20,7 +20,11 @@ namespace {
 // Leaving without it loses nothing, as with any crash.
 void ExitSoonRegardless() {
   constexpr unsigned kSeconds = 5;
-  std::signal(SIGALRM, [](int) { std::_Exit(kExitOk); });  // NOLINT(cert-err33-c)
+  std::signal(SIGALRM, [](int) {
+    constexpr std::string_view kNote = "exiting without a server that is not answering\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNote.data(), kNote.size());
+    std::_Exit(kExitOk);
+  });
   alarm(kSeconds);
 }
 

@@ -22,8 +22,9 @@ Routes AllRoutes(const Served& served) {
   const auto rejections = std::make_shared<Rejections>(served.deployment);
   Routes all;
   for (const Routes& part :
-       {StatusRoutes(served), CacheRoutes(served, rejections), HistoryRoutes(served.deployment),
-        MetricsRoutes(served, rejections), FileRoutes()}) {
+       {KeyRoutes(served), StatusRoutes(served), InspectRoutes(served),
+        CacheRoutes(served, rejections), MetricsRoutes(served, rejections), SearchRoutes(served),
+        HistoryRoutes(served.deployment), FileRoutes()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

@@ -48,14 +48,23 @@ std::string ReadsJson(const gateway::Counters& counters) {
       .Finish();
 }
 
-Reply Cache(const Served& served) {
+std::string BacklogJson(const gateway::Backlog::Progress& progress) {
+  return JsonObject()
+      .Number("depth", progress.queued - progress.committed)
+      .Raw("error", ErrorJson(progress.stall))
+      .Finish();
+}
+
+Reply Cache(const Served& served, const Rejections& rejections) {
   const auto freshness = served.RequireFlow(SinkKind::kRedis).exchange().freshness();
   const gateway::Gateway* const gateway = served.gateway;
-  return Reply::Json(JsonObject()
-                         .Raw("reads", gateway != nullptr ? ReadsJson(gateway->counters()) : "null")
-
-                         .Array("entries", EntriesJson(*freshness))
-                         .Finish());
+  const bool writes_behind = gateway != nullptr && rejections.enabled();
+  return Reply::Json(
+      JsonObject()
+          .Raw("reads", gateway != nullptr ? ReadsJson(gateway->counters()) : "null")
+          .Raw("write_behind", writes_behind ? BacklogJson(gateway->backlog()) : "null")
+          .Array("entries", EntriesJson(*freshness))
+          .Finish());
 }
 
 // The names of the columns, and not their values.
@@ -100,7 +109,7 @@ Reply RetryRejected(Rejections& rejections, const Request& request) {
 
 Routes CacheRoutes(const Served& served, std::shared_ptr<Rejections> rejections) {
   return {
-      {"GET", "/v1/cache", {}, [=](const Request&) { return Cache(served); }},
+      {"GET", "/v1/cache", {}, [=](const Request&) { return Cache(served, *rejections); }},
       {"GET",
        "/v1/rejected",
        {"after", "limit"},

@@ -90,6 +90,11 @@ void AddGateway(const gateway::Gateway& gateway, const Rejections& rejections, S
   add_reads("database", counters.misses);
   scrape.Add("gateway_fills_total", "Rows loaded and offered to Redis.", {}, counters.fills.load());
   if (!rejections.enabled()) return;
+  const gateway::Backlog::Progress backlog = gateway.backlog();
+  scrape.Add("write_behind_depth", "Queued writes that are not yet in the database.", {},
+             backlog.queued - backlog.committed);
+  scrape.Add("write_behind_stalled", "1 while the database takes no queued write.", {},
+             backlog.stall.has_value());
   scrape.Add("write_behind_rejected", "Writes that the database refused, counted up to 1000.", {},
              rejections.count());
 }

@@ -63,12 +63,15 @@ function verifyCard(last) {
       drift ? verdict : pill("good", "no drift"),
       h("span.push.muted.small", clock(last.time_ms)),
     ],
-    figures([
-      ["Rows", count(last.rows)],
-      ["Missing", count(last.missing)],
-      ["Extra", count(last.extra)],
-      ["Different", count(last.different)],
-    ]),
+    figures(
+      [
+        ["Rows", count(last.rows)],
+        ["Missing", count(last.missing)],
+        ["Extra", count(last.extra)],
+        ["Different", count(last.different)],
+      ],
+      "pairs",
+    ),
     drift > 0 &&
       !last.repaired &&
       notice("bad", {
@@ -175,5 +178,5 @@ export function cachePage(_, signal) {
     ]);
   });
   const plot = card(["Reads per second", chart.legend], chart.element);
-  return [title, summary, h("div.columns", plot, verify), rejectedPanel(signal), entries];
+  return [title, summary, h("div.split.even", plot, verify), rejectedPanel(signal), entries];
 }

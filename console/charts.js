@@ -1,7 +1,7 @@
 // Plots, on Chart.js. A series is {label, tone, data}, and its tone is a colour of theme.css.
 import { h, patch } from "./dom.js";
 import { rate } from "./format.js";
-import { WINDOW_SECONDS } from "./monitor.js";
+import { shownSeconds } from "./monitor.js";
 import { colour } from "./theme.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact" }).format;
@@ -67,9 +67,9 @@ export function rateChart(description, signal) {
     scales: {
       x: axis({
         type: "linear",
-        min: -WINDOW_SECONDS,
+        min: () => -shownSeconds(),
         max: 0,
-        ticks: { stepSize: 15, callback: ago },
+        ticks: { count: 5, callback: ago },
       }),
       y: amounts({ suggestedMax: 4 }),
     },

@@ -15,13 +15,15 @@ function scaled(number, units) {
 }
 
 export const duration = (ms) =>
-  scaled(ms, [
-    [1, "ms"],
-    [1e3, "s"],
-    [6e4, "min"],
-    [36e5, "h"],
-    [864e5, "d"],
-  ]);
+  ms === 0
+    ? "<1 ms"
+    : scaled(ms, [
+        [1, "ms"],
+        [1e3, "s"],
+        [6e4, "min"],
+        [36e5, "h"],
+        [864e5, "d"],
+      ]);
 
 export const bytes = (number) =>
   scaled(

@@ -15,72 +15,66 @@ import {
 import { counted, duration } from "./format.js";
 import { monitor, samples } from "./monitor.js";
 import { card, empty, heading, notice, pageForm, pageLink, pill, prose, table } from "./parts.js";
-import { cell, columnsOf, sameValue, showValue, special } from "./values.js";
+import { cell, columnsOf, sameValue, showValue } from "./values.js";
 
 const MOST_CHARACTERS = 5000;
 const MOST_EVENTS = 30;
 const MOST_TEMPLATES = 12;
 
-const isRow = (value) => value?.constructor === Object;
+const isRow = (value) => value != null && Object.getPrototypeOf(value) === Object.prototype;
 
-/** The columns to show. A document's embedded rows are not compared. */
-function compare({ redis, database, embeds }) {
+function compare({ redis, database }) {
   const both = redis.state === "present" && database.state === "present";
   return columnsOf(database.value, isRow(redis.value) ? redis.value : null).map((column) => {
     const [cached, stored] = [cell(redis.value, column), cell(database.value, column)];
-    const embedded = embeds.includes(column);
-    return {
-      column,
-      cached,
-      stored,
-      embedded,
-      differs: both && !embedded && !sameValue(cached, stored),
-    };
+    return { column, cached, stored, differs: both && !sameValue(cached, stored) };
   });
 }
 
-/** [tone, word, explanation] */
-function verdict({ redis, database, complete }, columns) {
-  const drift =
-    "A write on its way does this for a moment. If it lasts, run `freshet verify --repair`.";
+/** [tone, word, explanation], or null if the sides disagree. */
+function agreement({ redis, database, complete }, columns) {
   if (redis.error || database.error) return ["bad", "not compared"];
-  if (redis.state === "rebuilding")
-    return ["blue", "rebuilding", "Redis is not shown until the entry is ready."];
-  if (database.state === "none") return ["plain", "not compared", "The source is not a database."];
-  if (redis.state === "absent") {
-    if (database.state === "filtered")
-      return ["plain", "filtered out", "The row does not pass the entry's `where`."];
-    if (database.state === "absent")
-      return ["plain", "no such row", "Neither Redis nor the database has it."];
-    return complete
-      ? ["bad", "missing from Redis", drift]
-      : ["plain", "not cached", "The next read through the gateway loads it."];
+  if (redis.state === "rebuilding") {
+    return ["blue", "not ready", "Redis is shown once the pipeline vouches for this entry."];
   }
-  if (database.state !== "present") return ["bad", "only in Redis", drift];
-  if (redis.stray_fields)
-    return [
-      "bad",
-      "differs",
-      `The hash has ${counted(redis.stray_fields, "field")} that the row lacks. ${drift}`,
-    ];
-  return columns.some((each) => each.differs) ? ["bad", "differs", drift] : ["good", "in sync"];
+  if (database.state === "none") return ["plain", "not compared", "The source is not a database."];
+  if (redis.state === "present") {
+    const same = database.state === "present" && !columns.some((each) => each.differs);
+    return same && !redis.stray_fields ? ["good", "in sync"] : null;
+  }
+  if (database.state === "filtered") {
+    return ["plain", "filtered out", "The row does not pass the entry's `where`."];
+  }
+  if (database.state === "absent") {
+    return ["plain", "no such row", "Neither Redis nor the database has it."];
+  }
+  return complete ? null : ["plain", "not cached", "The next read through the gateway loads it."];
 }
 
-function sidesCard(key, found) {
+function drift({ redis, database }) {
+  const cure = "If the pipeline is not behind, run `freshet verify --repair`.";
+  if (redis.state === "absent") return ["bad", "missing from Redis", cure];
+  if (database.state !== "present") return ["bad", "only in Redis", cure];
+  const strays = `The hash has ${counted(redis.stray_fields, "field")} that the row lacks. `;
+  return ["bad", "differs", redis.stray_fields ? strays + cure : cure];
+}
+
+/** The sides are not read at one instant, so they differ only once both have `settled`. */
+function sidesCard(key, found, settled) {
   const { redis, database } = found;
   const columns = compare(found);
-  const [tone, word, explanation] = verdict(found, columns);
-  const rows = columns.map(({ column, cached, stored, embedded, differs }) =>
+  const [tone, word, explanation] =
+    agreement(found, columns) ?? (settled ? drift(found) : ["blue", "changing"]);
+  const rows = columns.map(({ column, cached, stored, differs }) =>
     h(
-      differs ? "tr.differs" : "tr",
+      differs && settled ? "tr.differs" : "tr",
       h(
         "th",
         { scope: "row" },
         h("span.value.muted", column),
-        differs && h("span.pill.bad", "differs"),
+        differs && settled && h("span.pill.bad", "differs"),
       ),
-      h("td", showValue(cached, MOST_CHARACTERS, 2)),
-      h("td", embedded ? special("from other tables") : showValue(stored, MOST_CHARACTERS, 2)),
+      [cached, stored].map((value) => h("td", showValue(value, MOST_CHARACTERS, 2))),
     ),
   );
   const facts = [
@@ -128,10 +122,13 @@ function inspection(key, signal) {
   const [sides, timeline] = [h("div.stack"), h("div.stack")];
   let followed = null; // The row of the timeline.
   let following = null;
+  let lastValues = null;
   every(1000, signal, async () => {
     try {
       const found = await get(`v1/keys/${encodeURIComponent(key)}/inspect`, {}, signal);
-      patch(sides, sidesCard(key, found));
+      const values = [found.redis.value, found.database.value];
+      patch(sides, sidesCard(key, found, sameValue(values, lastValues)));
+      lastValues = values;
       // A row that has gone keeps its timeline.
       if (following && (found.history_key ?? followed) === followed) return;
       followed = found.history_key;
@@ -145,7 +142,7 @@ function inspection(key, signal) {
       patch(sides, notice("bad", error), error.status === 400 && templates());
     }
   });
-  return [sides, timeline];
+  return h("div.split", sides, timeline);
 }
 
 function templates() {

@@ -1,7 +1,7 @@
 // Samples the server's status once a second, whichever page is open, so that charts have a past.
 import { every, get } from "./api.js";
 
-export const WINDOW_SECONDS = 60;
+const WINDOW_SECONDS = 60;
 
 /** The oldest first: {time, status, cache}. `cache` is null without Redis. */
 export const samples = [];
@@ -31,6 +31,12 @@ export function watch(signal, show) {
   const showLast = () => samples.length && show(samples.at(-1));
   monitor.addEventListener("sample", showLast, { signal });
   showLast();
+}
+
+/** How far back a chart goes. It widens in steps, so that a new tab's is not nearly empty. */
+export function shownSeconds() {
+  const sampled = samples.length && (samples.at(-1).time - samples[0].time) / 1000;
+  return [8, 20, 40].find((seconds) => sampled <= seconds + 1) ?? WINDOW_SECONDS;
 }
 
 /** How fast a counter rose: points of seconds before now, and the rise per second. */

@@ -45,6 +45,7 @@ function backfill({ table, state, rows_copied: copied, rows_estimated: estimated
 function tableList(tables) {
   const busy = tables.filter((table) => table.state !== "ready");
   const ready = tables.filter((table) => table.state === "ready");
+  ready.sort((one, other) => one.table.localeCompare(other.table));
   const more = (list, what) =>
     list.length > MOST_TABLES &&
     h("span.muted.small", `and ${count(list.length - MOST_TABLES)} more ${what}`);
@@ -66,7 +67,7 @@ function pauseButton({ sink, state }) {
 }
 
 function pipelineCard(pipeline) {
-  const { sink, state, error, gaps, rejected } = pipeline;
+  const { sink, state, error, gaps, rejected, retained_log_bytes: retained } = pipeline;
   const pausable = monitor.info.sinks.includes(sink);
   return card(
     [
@@ -79,7 +80,7 @@ function pipelineCard(pipeline) {
       ["Lag", duration(pipeline.lag_ms)],
       ["Rows/s", rate(rowRates(sink).at(-1)?.y)],
       ["Changes", count(pipeline.changes)],
-      ["Retained log", bytes(pipeline.retained_log_bytes)],
+      retained != null && ["Retained log", bytes(retained)],
     ]),
     gaps > 0 &&
       notice("warn", { cause: `${counted(gaps, "gap")}. The last: ${pipeline.last_gap}` }),

@@ -60,7 +60,7 @@ function transactionSizes(signal) {
         ["Transactions", count(transactions.count)],
         ["Median rows", count(median)],
         ["Most rows", count(max)],
-        ["Multi-row", percent(share)],
+        ["Multi-row", percent(Number(share.rawJSON ?? share))],
       ]),
     );
     nothing.hidden = transactions.count > 0;

@@ -24,7 +24,13 @@ class HistoryApi {
       throw HttpError(404, "this config has no history", "add `history: {tables: [...]}` to it");
     }
     const std::lock_guard lock(mutex_);
-    return (this->*handle)(request);
+    try {
+      return (this->*handle)(request);
+    } catch (const Error& error) {
+      // The filters are parsed as the command's flags are.
+      if (error.kind() == ErrorKind::kConfig) throw HttpError(400, error.cause(), error.cure());
+      throw;
+    }
   }
 
   Reply Events(const Request& request) {

@@ -6,6 +6,7 @@
 #include "http/pool.h"
 #include "http/routes.h"
 #include "redis/connection.h"
+#include "views/documents.h"
 
 namespace freshet::http {
 namespace {
@@ -67,15 +68,11 @@ class Inspector {
     const Side cached = Attempt([&] { return InRedis(mapped); });
     const Side stored = Attempt([&] { return InDatabase(mapped); });
     const std::optional<Key> key = stored.primary_key ? stored.primary_key : PrimaryKeyIn(mapped);
-    std::vector<std::string> embeds;
-    embeds.reserve(view.embeds.size());
-    for (const View& embed : view.embeds) embeds.push_back(json::Quoted(embed.field));
     return Reply::Json(
         JsonObject()
             .Text("table", view.schema->name)
             .Text("shape", view.entry.shape == Shape::kHash ? "hash" : "json")
             .Flag("complete", view.complete())
-            .Array("embeds", embeds)
             .Raw("redis",
                  cached.Json()
                      .Raw("ttl_ms", cached.ttl_ms < 0 ? "null" : std::to_string(cached.ttl_ms))
@@ -110,28 +107,18 @@ class Inspector {
       RowSet found;
       database.Lookup(*view.schema, view.key_columns, {&mapped.values, 1}, found);
       Side side;
-      for (const Row row : found.rows) {
+      for (Row row : found.rows) {
         if (!HasValues(row, view.key_columns) || view.KeyFor(row) != mapped.key) continue;
         side.primary_key = KeyOf(row, view.schema->key);
         // The API shows no row that the entry's `where` keeps out of Redis.
         side.state = view.Holds(row) ? "present" : "filtered";
         if (!view.Holds(row)) continue;
-        side.value = OwnColumnsJson(view, row);
+        AddEmbeds(database, view, {&row, 1}, found.arena);
+        view.AppendJson(row, side.value.emplace());
         break;
       }
       return side;
     });
-  }
-
-  static std::string OwnColumnsJson(const View& view, Row row) {
-    JsonObject object;
-    for (const uint32_t id : view.columns) {
-      const Column& column = view.schema->columns[id];
-      std::string value;
-      json::AppendValue(column.kind, row[id], value);
-      object.Raw(column.name, value);
-    }
-    return object.Finish();
   }
 
   Served served_;

@@ -483,15 +483,11 @@ components:
     Inspection:
       type: object
       additionalProperties: false
-      required: [table, shape, complete, embeds, redis, database, history_key]
+      required: [table, shape, complete, redis, database, history_key]
       properties:
         table: {type: string}
         shape: {enum: [hash, json]}
         complete: {type: boolean, description: Whether Redis should have every row.}
-        embeds:
-          type: array
-          items: {type: string}
-          description: 'Members that come from other tables, which only `redis` has.'
         redis:
           type: object
           additionalProperties: false

@@ -14,11 +14,15 @@ constexpr std::chrono::seconds kWritePatience{30};
 
 }  // namespace
 
-Peer::Peer(int socket, const Tls& tls)
-    : socket_(socket), tls_(tls.enabled ? std::make_unique<redis::TlsSession>(tls) : nullptr) {}
+Peer::Peer(int socket, const Tls& tls, IdleSince& idle_since)
+    : socket_(socket),
+      idle_since_(idle_since),
+      tls_(tls.enabled ? std::make_unique<redis::TlsSession>(tls) : nullptr) {}
 
 bool Peer::AwaitRequest(std::chrono::seconds patience) {
-  return !unread_.empty() || Fill(Clock::now() + patience);
+  const Clock::time_point now = Clock::now();
+  idle_since_ = now;
+  return !unread_.empty() || Fill(now + patience);
 }
 
 void Peer::Allow(size_t bytes, std::chrono::seconds time) {

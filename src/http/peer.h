@@ -3,6 +3,7 @@
 #include <httplib.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <string>
@@ -17,13 +18,19 @@ namespace freshet::http {
 // For one thread. Every wait ends when another thread shuts the socket down.
 class Peer final : public httplib::Stream {
  public:
-  // Borrows `socket`, which must not block.
-  Peer(int socket, const Tls& tls);
+  // Since when a connection has had no whole request to answer, or kBusy. For any thread.
+  using IdleSince = std::atomic<Clock::time_point>;
+  static constexpr Clock::time_point kBusy = Clock::time_point::max();
+
+  // Borrows `socket`, which must not block, and `idle_since`.
+  Peer(int socket, const Tls& tls, IdleSince& idle_since);
 
   // Waits for a request to begin. False if none does in time, or the client has gone.
   bool AwaitRequest(std::chrono::seconds patience);
   // Reads fail past this many more bytes, or once `time` has passed.
   void Allow(size_t bytes, std::chrono::seconds time);
+  // A request's head has come whole. It lasts until the next AwaitRequest().
+  void MarkBusy() { idle_since_ = kBusy; }
   bool Flush() const;
   // Ends the connection so that the client can read the last reply though it is still sending.
   void Finish();
@@ -49,6 +56,7 @@ class Peer final : public httplib::Stream {
   bool Await(short events, Clock::time_point deadline) const;
 
   int socket_;
+  IdleSince& idle_since_;
   std::unique_ptr<redis::TlsSession> tls_;  // Null for plaintext.
   Buffer buffer_{};
   std::string_view unread_;

@@ -141,6 +141,7 @@ void Protocol::Converse(Peer& peer) {
     bool at_next_request = false;
     bool closed = false;
     const bool answered = process_request(peer, false, closed, [&](httplib::Request& request) {
+      peer.MarkBusy();
       peer.Allow(kMaxBodyBytes, kRequestPatience);
       Simplify(request);
       // A body that was refused unread must never be taken for the next request, which would come

@@ -24,9 +24,9 @@ uint64_t Request::Number(std::string_view name, uint64_t fallback, uint64_t most
 
 Reply ErrorReply(const Error& error) {
   Reply reply = Reply::Json(JsonObject().Raw("error", ErrorJson(error)).Finish());
-  const bool mistake = error.kind() == ErrorKind::kConfig || error.kind() == ErrorKind::kRejected;
+
   const auto* const own = dynamic_cast<const HttpError*>(&error);
-  reply.status = mistake ? 400 : 503;
+  reply.status = error.kind() == ErrorKind::kRejected ? 400 : 503;
   if (own != nullptr) reply.status = own->status();
   if (reply.status == 401) reply.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (reply.status == 429) reply.headers.emplace_back("Retry-After", "1");

@@ -16,7 +16,7 @@
 namespace freshet::http {
 
 // Becomes the reply {"error": {"cause", "cure"}}. So does any other Error that a handler throws:
-// with 400 for kConfig and kRejected, and 503 for the rest.
+// with 400 for kRejected, and 503 for the rest.
 class HttpError : public Error {
  public:
   HttpError(int status, const std::string& cause, std::string cure)

@@ -2,6 +2,7 @@
 
 #include <httplib.h>
 
+#include <algorithm>
 #include <list>
 #include <mutex>
 #include <thread>
@@ -38,10 +39,12 @@ class Server::Listener {
  private:
   struct Connection {
     int socket = -1;  // Until its thread has done with it.
+    Peer::IdleSince idle_since{Peer::kBusy};
     std::jthread thread;
   };
 
   void Accept();
+  bool MakeRoom();
   void Serve(Connection& connection);
 
   Tls tls_;
@@ -83,10 +86,11 @@ void Server::Listener::Accept() {
     if (socket < 0) {  // Out of descriptors, most likely.
       lock.unlock();
       stopping_.Wait(std::chrono::milliseconds(10));
-    } else if (connections_.size() >= kMaxConnections) {
+    } else if (connections_.size() >= kMaxConnections && !MakeRoom()) {
       close(socket);
     } else {
-      Connection& connection = connections_.emplace_back(Connection{.socket = socket});
+      Connection& connection = connections_.emplace_back();
+      connection.socket = socket;
       try {
         connection.thread = std::jthread([this, &connection] { Serve(connection); });
       } catch (const std::system_error&) {
@@ -96,9 +100,18 @@ void Server::Listener::Accept() {
   }
 }
 
+// Ends the connection that has been idle longest, so that clients' pools cannot shut a probe out.
+bool Server::Listener::MakeRoom() {
+  const auto idlest = std::ranges::min_element(
+      connections_, {}, [](const Connection& connection) { return connection.idle_since.load(); });
+  if (idlest->idle_since.exchange(Peer::kBusy) == Peer::kBusy) return false;
+  shutdown(idlest->socket, SHUT_RDWR);
+  return true;
+}
+
 void Server::Listener::Serve(Connection& connection) {
   try {
-    Peer peer(connection.socket, tls_);
+    Peer peer(connection.socket, tls_, connection.idle_since);
     protocol_.Converse(peer);
   } catch (const std::exception& error) {
     log::Warning("an HTTP connection failed: {}", error.what());

@@ -307,3 +307,24 @@ def test_a_follower_is_not_moved_to_another_file_in_silence(database, new_histor
     assert len(history.changes()) == 2
     refusal = follow(headers=first)
     assert (refusal.status, b"another history file" in refusal.read()) == (409, True)
+
+
+@pytest.mark.engines("mariadb")
+def test_a_column_that_is_excluded_later_is_shown_nowhere(database, new_history, cleanup):
+    database.run(ORDERS, "INSERT INTO orders VALUES (1, 'secret')")
+    port = free_port()
+    history = new_history(http=f"127.0.0.1:{port}")
+    history.start("orders")
+    database.execute("UPDATE orders SET status = 'secret too'")
+    assert history.changes()[-1][2:] == (order(1, "secret"), order(1, "secret too"))
+    history.freshet.stop()
+    history.freshet.defaults["tables"] = {"orders": {"exclude": ["status"]}}
+    history.start("orders", backfill="off")
+
+    events = history.read()
+    assert (events[1]["before"], events[1]["after"]) == ({"id": 1}, {"id": 1})
+    assert "secret" not in history.freshet.run("history").stdout
+    assert get(port, "events")["events"] == events
+    follower = cleanup.enter_context(closing(request(port, "follow")))
+    assert followed(follower.getresponse(), len(events)) == events
+    assert get(port, "row", table="orders", key="1")["row"] == {"id": 1}

@@ -148,7 +148,7 @@ int History(const Config& config, const HistoryArguments& arguments) {
                   "start `freshet run`, or run this where its `data_dir` is");
     }
   }
-  history::Reader reader(path);
+  history::Reader reader(path, config.tables);
   const history::Selection selection = history::ParseSelection(
       {arguments.table, arguments.key.empty() ? std::nullopt : std::optional(arguments.key),
        arguments.op, arguments.txn, arguments.since, arguments.until},

@@ -16,7 +16,9 @@ namespace {
 class HistoryApi {
  public:
   explicit HistoryApi(const Config& config)
-      : config_(config), reader_(history::PathOf(config)), followers_(history::PathOf(config)) {}
+      : config_(config),
+        reader_(history::PathOf(config), config.tables),
+        followers_({history::PathOf(config), config.tables}) {}
 
   // One at a time: overlapping reads would keep the write-ahead log from being reused.
   Reply Answer(Reply (HistoryApi::*handle)(const Request&), const Request& request) {

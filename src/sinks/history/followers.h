@@ -24,7 +24,7 @@ class Followers {
   // Sends whole events; given none, it only answers. False ends the following.
   using Send = std::function<bool(std::string_view)>;
 
-  explicit Followers(std::string path) : reader_(std::move(path)) {}
+  explicit Followers(Reader reader) : reader_(std::move(reader)) {}
 
   // Sends the events after that place. Throws kRejected as Extent::Check() does.
   void Follow(const Selection& selection, Place place, const Send& send);

@@ -76,7 +76,7 @@ class HistoryTest : public testing::Test {
   const std::shared_ptr<Writer> writer = Writer::For(path);
   Writer::Part part;
   Writes writes{.tables = {{"t", "u"}}};
-  Reader reader{path};
+  Reader reader{path, {}};
 };
 
 // Random changes to two tables, written with holes, beside a plain list of what they were.

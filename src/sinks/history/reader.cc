@@ -8,7 +8,9 @@
 #include "sinks/history/breaks.h"
 #include "sinks/history/file.h"
 #include "sinks/history/row_index.h"
+#include "sinks/history/row_json.h"
 #include "sinks/history/tallies.h"
+#include "views/json.h"
 
 namespace freshet::history {
 namespace {
@@ -94,6 +96,14 @@ class Search {
 
 }  // namespace
 
+Reader::Reader(std::string path, const std::vector<TableRule>& rules) : path_(std::move(path)) {
+  for (const TableRule& rule : rules) {
+    for (const Name& column : rule.exclude) {
+      excluded_[rule.table.text].push_back(json::Quoted(column.text));
+    }
+  }
+}
+
 bool Reader::Open() {
   if (db_ && db_->Moved()) db_.reset();
   if (!db_) db_ = OpenExisting(path_);
@@ -105,7 +115,16 @@ Extent Reader::Read(const Selection& selection, Range range, const Visitor& visi
   const Transaction moment(*db_, Transaction::Mode::kRead);
   const State state = State::Read(*db_);
   range.after = std::max(range.after, state.expired_id);
-  Search search(*db_, selection, range, visit);
+  std::string before;
+  std::string after;
+  const Visitor show = [&](Record record) {
+    if (const auto excluded = excluded_.find(record.table); excluded != excluded_.end()) {
+      record.before = WithoutMembers(record.before, excluded->second, before);
+      record.after = WithoutMembers(record.after, excluded->second, after);
+    }
+    return visit(record);
+  };
+  Search search(*db_, selection, range, show);
   if (selection.key) {
     search.ByRow();
   } else if (!selection.txn.empty()) {
@@ -128,7 +147,12 @@ bool Reader::HasTable(const std::string& table) {
 RowState Reader::AsOf(const std::string& table, const std::string& key, int64_t time_us) {
   if (!Open()) return {.doubt = "the history has not begun"};
   const Transaction moment(*db_, Transaction::Mode::kRead);
-  return RowAsOf(*db_, table, key, time_us);
+  RowState state = RowAsOf(*db_, table, key, time_us);
+  if (const auto excluded = excluded_.find(table); excluded != excluded_.end()) {
+    std::string buffer;
+    state.row = WithoutMembers(state.row, excluded->second, buffer);
+  }
+  return state;
 }
 
 Statistics Reader::Summarize(const std::string& table) {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "config/config.h"
 #include "sinks/history/record.h"
 #include "sinks/history/sqlite.h"
 
@@ -36,7 +39,8 @@ struct Extent {
 // that does not exist yet reads as empty. Each call sees one moment, and holds nothing afterwards.
 class Reader {
  public:
-  explicit Reader(std::string path) : path_(std::move(path)) {}
+  // Rows come without the columns that `rules` exclude, also if they were written before that.
+  Reader(std::string path, const std::vector<TableRule>& rules);
 
   // Passes the selected events to `visit` until it returns false, and returns the extent that it
   // saw. The write-ahead log cannot be reused meanwhile, so `visit` must not wait for anything.
@@ -53,6 +57,7 @@ class Reader {
   bool Open();
 
   std::string path_;
+  std::map<std::string, std::vector<std::string>, std::less<>> excluded_;  // Quoted, by table.
   std::unique_ptr<Connection> db_;
 };
 

@@ -71,6 +71,18 @@ void CompleteDraft(std::string_view draft, std::string_view known, std::string& 
   out += '}';
 }
 
+std::string_view WithoutMembers(std::string_view object, const std::vector<std::string>& names,
+                                std::string& buffer) {
+  if (object.empty()) return object;
+  buffer = '{';
+  for (Members member(object); member.Next();) {
+    if (std::ranges::count(names, member.name()) > 0) continue;
+    if (buffer.size() > 1) buffer += ',';
+    buffer.append(member.name()).append(1, ':').append(member.value());
+  }
+  return buffer += '}';
+}
+
 bool Members::Next() {
   for (std::string_view* token : {&name_, &value_}) {
     if (rest_.size() < 3) return false;

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/row.h"
 #include "views/view.h"
@@ -17,6 +18,10 @@ bool AppendDraft(const View& feed, Row row, bool is_old, std::string& out);
 // Appends `draft` with each `?` replaced by that member of `known`, a JSON object or empty. Members
 // that `known` lacks are left out.
 void CompleteDraft(std::string_view draft, std::string_view known, std::string& out);
+
+// `object` without the members that have one of these quoted names. It may point into `buffer`.
+std::string_view WithoutMembers(std::string_view object, const std::vector<std::string>& names,
+                                std::string& buffer);
 
 // Walks the members of an object that AppendDraft() made.
 class Members {

@@ -1,5 +1,6 @@
-"""What Redis and PostgreSQL can do with nothing between them, and what Redis should then hold."""
+"""What Redis and the database can do with nothing between them, and what Redis should then hold."""
 
+import contextlib
 import os
 import select
 import socket
@@ -7,34 +8,43 @@ import struct
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import harness
 from bench import orders
 from bench.mirrors import Mirror
 from harness import Database, RedisServer
+from harness.process import HOST
+
+_COM_BINLOG_DUMP = 0x12
+_TAIL_BYTES = 1 << 16  # What follows the last row in the log is shorter than this.
 
 
-def pipe(redis: RedisServer, commands: Iterable[bytes]) -> float:
+def pipe(redis: RedisServer, commands: Iterable[bytes], port: int | None = None) -> float:
     """The seconds that `redis-cli --pipe` takes over commands that are already encoded."""
     with tempfile.TemporaryFile() as file:
         file.writelines(commands)
         file.seek(0)
-        cli = [str(redis.cli), "-h", redis.host, "-p", str(redis.port), "--pipe"]
+        cli = [str(redis.cli), "-h", redis.host, "-p", str(port or redis.port), "--pipe"]
         start = time.perf_counter()
         subprocess.run(cli, stdin=file, stdout=subprocess.DEVNULL, check=True)
         return time.perf_counter() - start
 
 
 def read_hashes(redis: RedisServer, ids: Iterable[int]) -> tuple[bytes, float]:
-    """The unparsed replies to a pipelined HGETALL of each row, and the seconds that they took.
+    """exchange() for an HGETALL of each row."""
+    return exchange(redis.port, (orders.encode_command("HGETALL", row) for row in ids))
 
-    `redis-cli --pipe` is no use here: parsing these replies makes it five times slower than Redis.
+
+def exchange(port: int, commands: Iterable[bytes]) -> tuple[bytes, float]:
+    """The unparsed replies to pipelined commands, and the seconds that they took.
+
+    `redis-cli --pipe` is no use for reads: parsing hashes makes it five times slower than Redis.
     """
-    requests = b"".join(orders.encode_command("HGETALL", row) for row in ids) + b"QUIT\r\n"
+    requests = b"".join(commands) + b"QUIT\r\n"
     with (
-        socket.create_connection((redis.host, redis.port), timeout=60) as connection,
+        socket.create_connection((HOST, port), timeout=60) as connection,
         ThreadPoolExecutor(max_workers=1) as sender,
     ):
         start = time.perf_counter()
@@ -58,44 +68,64 @@ def check_contents(mirrors: Iterable[Mirror], rows: dict[int, bytes]) -> None:
 
 
 class DiscardingReader:
-    """Takes PostgreSQL's pgoutput stream off the socket in large reads, and decodes nothing.
+    """Takes the database's log off the socket in large reads, and decodes nothing.
 
-    pg_recvlogical makes a write for each message, and so measures itself and not the server.
+    pg_recvlogical and mysqlbinlog make a write for each message, and so measure themselves.
     """
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, tables: Sequence[str] = ("orders",)) -> None:
         """Its stream begins now."""
         self._database = database
-        database.execute("CREATE PUBLICATION discard FOR TABLE orders")
-        database.execute("SELECT pg_create_logical_replication_slot('discard', 'pgoutput')")
+        if database.is_postgres:
+            database.execute(f"CREATE PUBLICATION discard FOR TABLE {', '.join(tables)}")
+            database.execute(
+                f"SELECT pg_create_logical_replication_slot('{database.name}_discard', 'pgoutput')"
+            )
+            query = (
+                f"START_REPLICATION SLOT {database.name}_discard LOGICAL 0/0"
+                " (proto_version '1', publication_names 'discard')\0"
+            ).encode()
+            self._request = b"Q" + struct.pack("!I", 4 + len(query)) + query
+        else:
+            database.execute("FLUSH BINARY LOGS")
+            file = database.query("SHOW BINARY LOGS")[-1][0].encode()
+            dump = struct.pack("<BIHI", _COM_BINLOG_DUMP, 4, 0, 54321) + file
+            self._request = struct.pack("<I", len(dump)) + dump
 
-    def drain(self, last_row_id: int) -> float:
-        """The seconds from asking for the stream until that row has come.
+    def drain(self, last: bytes) -> float:
+        """The seconds from asking for the stream until the bytes `last` have come.
 
         The best of three, because the scheduler's choice of cores can halve the rate.
         """
-        return min(self._read_until(last_row_id) for _ in range(3))
+        return min(self._read_until(last) for _ in range(3))
 
-    def _read_until(self, last_row_id: int) -> float:
-        idle = "SELECT NOT active FROM pg_replication_slots WHERE slot_name = 'discard'"
-        harness.eventually(lambda: self._database.scalar(idle), "the slot to be free")
-        query = (
-            b"START_REPLICATION SLOT discard LOGICAL 0/0"
-            b" (proto_version '1', publication_names 'discard')\0"
-        )
-        last = orders.email(last_row_id).encode()
-        server = self._database.server
-        with (
-            server.connect(self._database.name, replication="database") as connection,
-            socket.socket(fileno=os.dup(connection.fileno())) as stream,
-        ):
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[socket.socket]:
+        database = self._database
+        if database.is_postgres:
+            idle = "SELECT NOT active FROM pg_replication_slots WHERE slot_name = %s"
+            slot = f"{database.name}_discard"
+            harness.eventually(lambda: database.scalar(idle, [slot]), "the slot to be free")
+            connection = database.server.connect(database.name, replication="database")
+            descriptor = connection.fileno()
+        else:
+            connection = database.server.connect()
+            connection.query(
+                "SET @master_binlog_checksum = @@binlog_checksum, @mariadb_slave_capability = 4"
+            )
+            descriptor = connection._sock.fileno()
+        with connection, socket.socket(fileno=os.dup(descriptor)) as stream:
+            yield stream
+
+    def _read_until(self, last: bytes) -> float:
+        with self._connect() as stream:
             start = time.perf_counter()
-            stream.sendall(b"Q" + struct.pack("!I", 4 + len(query)) + query)
+            stream.sendall(self._request)
             seen = b""
             while last not in seen:
                 # A reader that wakes for every message slows the sender down.
                 time.sleep(0.001)
                 if not select.select([stream], [], [], 60)[0] or not (data := stream.recv(1 << 23)):
                     raise RuntimeError(f"the stream ended early, with {seen[-200:]!r}")
-                seen = seen[-200:] + data
+                seen = seen[-200:] + data[-_TAIL_BYTES:]
             return time.perf_counter() - start

@@ -1,5 +1,7 @@
 """The table that is measured: 8 columns, about 110 bytes of values in a row."""
 
+from collections.abc import Sequence
+
 from harness import Database
 
 ROWS_PER_TRANSACTION = 1000
@@ -16,9 +18,9 @@ def email(row_id: int) -> str:
     return f"customer{row_id}@example.com"
 
 
-def create(database: Database) -> None:
+def create(database: Database, table: str = "orders") -> None:
     database.execute(
-        f"""CREATE TABLE orders (
+        f"""CREATE TABLE {table} (
               id BIGINT PRIMARY KEY,
               customer_id INT NOT NULL,
               status VARCHAR(16) NOT NULL,
@@ -42,19 +44,39 @@ def values(database: Database, row_id: str) -> str:
     )
 
 
-def insert(database: Database, first: int, last: int, step: int = ROWS_PER_TRANSACTION) -> None:
+def series(database: Database, first: int, last: int) -> str:
+    """A FROM clause with the column n."""
+    if database.is_postgres:
+        return f"generate_series({first}, {last}) AS ids (n)"
+    if database.engine == "mariadb":
+        return f"(SELECT seq AS n FROM seq_{first}_to_{last}) AS ids"
+    database.execute(f"SET cte_max_recursion_depth = {last - first + 1}")
+    numbers = f"SELECT {first} UNION ALL SELECT n + 1 FROM s WHERE n < {last}"
+    return f"(WITH RECURSIVE s (n) AS ({numbers}) SELECT n FROM s) AS ids"
+
+
+def insert(
+    database: Database,
+    first: int,
+    last: int,
+    step: int = ROWS_PER_TRANSACTION,
+    table: str = "orders",
+) -> None:
     """Inserts the ids from `first` to `last` in order, `step` in each transaction."""
     for start in range(first, last + 1, step):
-        end = min(start + step - 1, last)
-        if database.is_postgres:
-            ids = f"generate_series({start}, {end}) AS ids (n)"
-        elif database.engine == "mariadb":
-            ids = f"(SELECT seq AS n FROM seq_{start}_to_{end}) AS ids"
-        else:
-            database.execute(f"SET cte_max_recursion_depth = {step}")
-            series = f"SELECT {start} UNION ALL SELECT n + 1 FROM s WHERE n < {end}"
-            ids = f"(WITH RECURSIVE s (n) AS ({series}) SELECT n FROM s) AS ids"
-        database.execute(f"INSERT INTO orders SELECT {values(database, 'n')} FROM {ids}")
+        ids = series(database, start, min(start + step - 1, last))
+        database.execute(f"INSERT INTO {table} SELECT {values(database, 'n')} FROM {ids}")
+
+
+def repeat(database: Database, rounds: int, statements: Sequence[str]) -> None:
+    """Runs and commits each statement in turn, inside the server, for i from 1 to `rounds`."""
+    body = "".join(f"{statement}; COMMIT; " for statement in statements)
+    if database.is_postgres:
+        database.execute(f"DO $$ BEGIN FOR i IN 1..{rounds} LOOP {body} END LOOP; END $$")
+    else:
+        loop = f"DECLARE i INT DEFAULT 1; WHILE i <= {rounds} DO {body} SET i = i + 1; END WHILE;"
+        database.run(f"CREATE PROCEDURE churn() BEGIN {loop} END", "CALL churn()")
+        database.execute("DROP PROCEDURE churn")
 
 
 def churn(database: Database, rounds: int) -> None:
@@ -63,21 +85,13 @@ def churn(database: Database, rounds: int) -> None:
     Round i updates 2i - 1, deletes 2i, and inserts two new ids. No row is touched twice, so there
     is nothing to gain by merging changes.
     """
-    body = "".join(
-        f"{statement}; COMMIT; "
-        for statement in [
-            "UPDATE orders SET status = 'shipped', quantity = quantity + 1 WHERE id = 2 * i - 1",
-            "DELETE FROM orders WHERE id = 2 * i",
-            f"INSERT INTO orders SELECT {values(database, f'2 * ({rounds} + i) - 1')}",
-            f"INSERT INTO orders SELECT {values(database, f'2 * ({rounds} + i)')}",
-        ]
-    )
-    if database.is_postgres:
-        database.execute(f"DO $$ BEGIN FOR i IN 1..{rounds} LOOP {body} END LOOP; END $$")
-    else:
-        loop = f"DECLARE i INT DEFAULT 1; WHILE i <= {rounds} DO {body} SET i = i + 1; END WHILE;"
-        database.run(f"CREATE PROCEDURE churn() BEGIN {loop} END", "CALL churn()")
-        database.execute("DROP PROCEDURE churn")
+    statements = [
+        "UPDATE orders SET status = 'shipped', quantity = quantity + 1 WHERE id = 2 * i - 1",
+        "DELETE FROM orders WHERE id = 2 * i",
+        f"INSERT INTO orders SELECT {values(database, f'2 * ({rounds} + i) - 1')}",
+        f"INSERT INTO orders SELECT {values(database, f'2 * ({rounds} + i)')}",
+    ]
+    repeat(database, rounds, statements)
 
 
 def encode(database: Database) -> dict[int, bytes]:

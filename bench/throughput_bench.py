@@ -114,7 +114,8 @@ def _slower_limit(
 ) -> Reference:
     found = [Reference(_PIPE, work.changes / pipe_seconds)]
     if reader:
-        found.append(Reference("discarding reader", work.changes / reader.drain(work.last_row_id)))
+        seconds = reader.drain(orders.email(work.last_row_id).encode())
+        found.append(Reference("discarding reader", work.changes / seconds))
     slower, *faster = sorted(found, key=lambda limit: limit.value)
     others = "".join(f"; {limit.name} {limit.value:,.0f}" for limit in faster)
     return Reference(slower.name + others, slower.value)

@@ -1,0 +1,78 @@
+"""Times Freshet on any log that was written while it was stopped."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from bench import limits
+from bench.context import Bench
+from bench.figure import Figure, Reference, Target
+from harness import Database, Freshet, RedisServer
+
+_END = "the end of the backlog"
+
+
+def half_of(limit: Reference) -> Target:
+    return Target("half the limit", limit.value / 2)
+
+
+def beside_limit(work: str, unit: str, rate: float, *found: Reference) -> Figure:
+    """The slowest of `found` is the limit."""
+    limit = min(found, key=lambda each: each.value)
+    return Figure(work, unit, rate, limit=limit, target=half_of(limit))
+
+
+def seconds_until(freshet: Freshet, done: Callable[[], object]) -> float:
+    """Starts it, so start-up counts."""
+    start = time.perf_counter()
+    freshet.start()
+    while not done():
+        if not freshet.running or time.perf_counter() > start + 900:
+            raise RuntimeError(f"Freshet did not finish:\n{freshet.log[-2000:]}")
+        time.sleep(0.002)
+    return time.perf_counter() - start
+
+
+class Backlog:
+    """Mirrors `tables` and stops. All that is committed from then until drain() is the backlog."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        database: Database,
+        redis: RedisServer,
+        tables: Sequence[str],
+        /,
+        **options: object,
+    ) -> None:
+        self._database = database
+        self._redis = redis
+        database.execute("CREATE TABLE ending (id INT PRIMARY KEY, note VARCHAR(40))")
+        tables = [*tables, "ending"]
+        self.freshet = bench.cleanup.enter_context(Freshet(source=database.url, redis=redis.url))
+        start = time.perf_counter()
+        self.freshet.start({"keys": [{"table": table} for table in tables], **options})
+        self.freshet.wait(900)
+        self.first_start_seconds = time.perf_counter() - start
+        self.freshet.stop()
+        self._reader = limits.DiscardingReader(database, tables)
+
+    def drain(self, changes: int, *, from_launch: bool = True) -> tuple[float, Reference]:
+        """Changes a second by Freshet, which is left running, and by a discarding reader."""
+        self._database.execute("INSERT INTO ending VALUES (1, %s)", [_END])
+        limit = Reference("discarding reader", changes / self._reader.drain(_END.encode()))
+        client = self._redis.client
+        own_keys, idle_until = client.dbsize(), 0.0
+
+        def done() -> object:
+            nonlocal idle_until
+            if not from_launch and client.dbsize() == own_keys:
+                idle_until = time.perf_counter()
+            return client.exists("ending:1")
+
+        seconds = seconds_until(self.freshet, done)
+        if idle_until:
+            seconds = time.perf_counter() - idle_until
+        self.freshet.wait(900)
+        if any(table["rebuilds"] for table in self.freshet.status()["pipelines"][0]["tables"]):
+            raise RuntimeError("Freshet copied a table, in place of following the log")
+        return changes / seconds, limit

@@ -50,6 +50,9 @@ class Speed:
 def load_program(name: str = "load") -> Path:
     """Builds bench/load/NAME.cc."""
     program = REPOSITORY / "build" / name
+    inputs = [*(REPOSITORY / "bench" / "load").iterdir(), *REPOSITORY.glob("src/redis/resp.*")]
+    if program.exists() and all(f.stat().st_mtime < program.stat().st_mtime for f in inputs):
+        return program
     libraries = subprocess.check_output(
         ["pkg-config", "--cflags", "--libs", "libpq", "libmariadb"], text=True
     )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from bench import limits, orders
 from bench.backlog import Backlog, beside_limit, seconds_until
@@ -103,13 +104,22 @@ def standby(bench: Bench) -> Iterator[Figure]:
         leader.start(config)
         leader.wait()
         second.start(config)
-        eventually(lambda log=second.log_file: log.read_text().count("standing by") == 2, "both")
+        eventually(partial(_stands_by_twice, second), "both pipelines to stand by")
         start = time.perf_counter()
         end(leader)
         orders.insert(database, 1, 1)
-        second.wait()
+        eventually(partial(redis.client.exists, orders.key(1)), "the row in Redis")
+        eventually(partial(_has_an_event, second), "its event")
         seconds = time.perf_counter() - start
         leader.kill()
         second.stop()
         target = Target("fixed", most, at_most=True)
         yield Figure(f"takeover after {name}", "s", seconds, target=target)
+
+
+def _stands_by_twice(freshet: Freshet) -> bool:
+    return freshet.log.count("standing by") == 2
+
+
+def _has_an_event(freshet: Freshet) -> bool:
+    return "insert" in freshet.run("history").stdout

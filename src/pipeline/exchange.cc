@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <iterator>
+#include <set>
 #include <utility>
 
 namespace freshet {
@@ -112,8 +113,18 @@ void Exchange::Publish(Freshness freshness) {
 }
 
 void Exchange::PublishNotReady(std::shared_ptr<const Plan> plan, uint64_t ready_from) {
-  const size_t size = plan->size();
-  Publish({std::move(plan), std::make_shared<std::vector<uint64_t>>(size, ready_from)});
+  auto states = std::make_shared<std::vector<uint64_t>>(plan->size(), ready_from);
+  // Keys that another definition made do not become good because their rebuild has stopped.
+  if (const std::shared_ptr<const Freshness> last = freshness()) {
+    std::set<std::string> suspect;
+    for (const View& view : last->plan->views) {
+      if (last->Suspect(view)) suspect.insert(view.pattern.text());
+    }
+    for (const View& view : plan->views) {
+      if (suspect.contains(view.pattern.text())) (*states)[view.id] = Freshness::kSuspect;
+    }
+  }
+  Publish({std::move(plan), std::move(states)});
 }
 
 void Exchange::SetBypassed(bool bypassed) {

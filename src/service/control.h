@@ -68,6 +68,7 @@ class ControlClient {
   SinkKind sink_;
   LocalAsker local_;
   std::optional<redis::Asker> asker_;
+  std::chrono::milliseconds timeout_{};
 };
 
 // For work with no deadline: it may take as long as it needs, but not wait on a broken pipeline.

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "core/text.h"
@@ -23,7 +24,8 @@ std::optional<Answer> ControlClient::AskThroughRedis(const redis::Words& questio
   const redis::Names names(config_);
   try {
     if (!asker_) asker_.emplace(config_.redis, names.ReplyPrefix());
-    const auto words = asker_->Ask(names.ControlChannel(), question, kAnswerTimeout);
+    const auto words = asker_->Ask(names.ControlChannel(), question, timeout_);
+    if (!words) timeout_ = std::min(2 * timeout_, kAnswerTimeout);
     const std::optional<Answer> answer = words ? Answer::Decode(*words) : std::nullopt;
     return answer && answer->status.sink == NameOf(sink_) ? answer : std::nullopt;
   } catch (const Error&) {
@@ -48,6 +50,7 @@ std::optional<Answer> ControlClient::Ask(const std::string& verb, const std::str
 }
 
 std::optional<PipelineStatus> ControlClient::AskStatus() {
+  timeout_ = kAnswerTimeout;
   // A process takes a moment to listen again after Redis has restarted.
   for (const auto deadline = Clock::now() + kListenDelay; Clock::now() < deadline;) {
     if (const std::optional<Answer> answer = Ask("status")) return answer->status;
@@ -72,6 +75,8 @@ Error ControlClient::NotRunning() const {
 Answer ControlClient::Await(const std::string& verb, const std::string& argument,
                             const std::function<void(const Answer&)>& waiting) {
   const std::string token = RandomToken();
+  // Nobody answers during a handover, so the question is soon put again.
+  timeout_ = kAnswerTimeout / 8;
   for (;;) {
     Answer answer{.status = {.state = "stopped", .error = NotRunning()}};
     try {

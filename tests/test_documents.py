@@ -85,7 +85,7 @@ def shop_churn(session, rng):
                 f"UPDATE cities SET name = 'n{row}' WHERE id = {row % 3}",
                 f"INSERT INTO cities VALUES ({row % 3}, 'new')",
                 f"DELETE FROM cities WHERE id = {row % 9}",
-                f"UPDATE customers SET name = 'n{row}', city_id = {other % 3} WHERE id = {customer}",
+                f"UPDATE customers SET name = '{row}', city_id = {other % 3} WHERE id = {customer}",
                 f"UPDATE customers SET id = {other % 8} WHERE id = {customer}",
                 f"UPDATE orders SET customer_id = NULLIF({customer}, 7) WHERE id = {row}",
                 f"UPDATE orders SET id = {other} WHERE id = {row}",

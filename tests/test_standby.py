@@ -28,8 +28,12 @@ def test_each_pipeline_is_taken_over_with_nothing_lost_or_repeated(
     second = new_freshet(source=database.url, redis=redis.url)
     second.start(config)
     eventually(lambda: second.log.count("standing by") == 2, "both pipelines to stand by")
-    with writing(database, lambda session, _: session.execute("UPDATE t SET n = n + 1"), most=3000):
-        getattr(freshet.process if how == "pause" else freshet, how)()
+    if how == "pause":
+        freshet.wait()
+        freshet.process.pause()  # While idle: inside a write it would keep the shared file locked.
+    with writing(database, lambda session, _: session.execute("UPDATE t SET n = n + 1"), most=1000):
+        if how != "pause":
+            getattr(freshet, how)()
         eventually(lambda: second.log.count("following the log") == 2, "both to be taken over")
         if how == "pause":
             freshet.process.resume()

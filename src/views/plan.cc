@@ -385,6 +385,12 @@ class Planner {
     for (size_t id = 0; id < plan_.tables.size(); ++id) {
       const TableSchema& table = *plan_.tables[id];
       facts.push_back(Pack({table.name, table.fingerprint, plan_.uses[id].link_definition}));
+      if (!table.has_events) continue;
+      // These change no value, but an event's schema holds them.
+      for (const Column& c : table.columns) {
+        facts.push_back(fmt::format("{} {} {} {} {}", c.sql_type, c.base_type, c.nullable,
+                                    c.computed_default, c.default_value.value_or("none")));
+      }
     }
     for (size_t id = 0; id < plan_.size(); ++id) {
       facts.push_back(plan_.view(id).pattern.text() + plan_.view(id).definition);

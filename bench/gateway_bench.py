@@ -54,7 +54,7 @@ def load_program(name: str = "load") -> Path:
     if program.exists() and all(f.stat().st_mtime < program.stat().st_mtime for f in inputs):
         return program
     libraries = subprocess.check_output(
-        ["pkg-config", "--cflags", "--libs", "libpq", "libmariadb"], text=True
+        ["pkg-config", "--cflags", "--libs", "libpq", "libmariadb", "openssl"], text=True
     )
     sources = [f"bench/load/{name}.cc", "src/redis/resp.cc"]
     compiler = ["c++", "-std=c++20", "-O2", "-flto", "-Isrc", "-o", str(program)]

@@ -156,3 +156,18 @@ def test_links_go_with_their_foreign_key(database, redis, orders):
     orders.wait()
     assert_mirrored(database, redis, "child")
     assert redis.client.keys("freshet:*") == [b"freshet:test:checkpoint"]
+
+
+@pytest.mark.engines("mariadb")
+def test_a_cascade_moves_a_row_behind_the_backfill(database, redis, freshet):
+    database.run(
+        "CREATE TABLE item (id INT PRIMARY KEY)",
+        SCHEMA[-1],
+        f"INSERT INTO item SELECT n FROM {numbers(database, 40)}",
+        "INSERT INTO part SELECT id, 1, 'note' FROM item",
+    )
+    freshet.start(redis={"url": redis.url, "backfill": {"rate": 40}}, keys=[{"table": "part"}])
+    eventually(lambda: redis.client.exists("part:1:1"), "the first rows")
+    database.execute("UPDATE item SET id = 0 WHERE id = 40")
+    freshet.wait()
+    assert_mirrored(database, redis, "part")

@@ -19,6 +19,10 @@ Action ActionOf(const Link& link, const Change& change) {
   return changed ? link.on_update : Action::kNone;
 }
 
+bool MovesKey(const Link& link, const TableSchema& child) {
+  return std::ranges::find_first_of(link.child_columns, child.key) != link.child_columns.end();
+}
+
 }  // namespace
 
 void Cascades::Expand(std::span<const Change> changes, const Consumer& consume) {
@@ -144,7 +148,10 @@ void Cascades::Fire(const Change& change, const Consumer& consume, std::vector<C
     }
     // A child that has no links yet is read later, but its own children may be in the sink now.
     if (!AllLinked(link.child)) {
-      ledger_.RebuildDescendants(link.child, kUnseenCascade, false);
+      // Unless it moves to a key that the read has passed, or is not looking for.
+      const bool moves = needs_new_key && MovesKey(link, *context_.plan.tables[link.child]);
+      if (moves) ledger_.Rebuild(link.child, kUnseenCascade);
+      ledger_.RebuildDescendants(link.child, kUnseenCascade, moves);
       ledger_.RebuildDocuments(link.child);
     }
     for (Cell* child : *children) {

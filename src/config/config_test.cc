@@ -68,7 +68,7 @@ TEST(Config, AnyPasswordWorksFromTheEnvironment) {
       "f.yaml");
   EXPECT_EQ(config.source.password, password);
   EXPECT_EQ(config.source.Address(), "db:5432");
-  EXPECT_EQ(config.source.options.at("sslmode"), "require");
+  EXPECT_TRUE(config.source.tls.enabled);
   EXPECT_EQ(config.redis.password, "a@b");
   EXPECT_EQ(config.redis.Address(), "[::1]:7000");
   EXPECT_EQ(config.redis.database, "2");

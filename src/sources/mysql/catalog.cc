@@ -162,6 +162,7 @@ class CatalogBuilder {
     TableDetail detail{.name = name,
                        .period_end = PeriodEndOf(facts),
                        .transactional = Lower(facts.engine) == "innodb",
+                       .readable = facts.readable,
                        .indexes = facts.indexes,
                        .ancestors = AncestorsOf(facts)};
     for (const Column& column : table.columns) {

@@ -80,7 +80,7 @@ class Checker {
     for (const auto& table : tables) {
       if (!table->detail.has_value()) continue;
       databases.insert(DetailOf(*table).name.database);
-      CheckSelect(*table);
+      if (!DetailOf(*table).readable) CheckSelect(*table);
     }
     Settings settings = ReadSettings(*connection_);
     CheckSettings(settings);

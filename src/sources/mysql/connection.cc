@@ -10,7 +10,7 @@
 #include <new>
 #include <system_error>
 
-#include "core/source.h"
+#include "core/primary.h"
 #include "core/text.h"
 #include "sources/mysql/wire.h"
 
@@ -40,9 +40,10 @@ Remedy RemedyFor(uint32_t number) {
     case CR_AUTH_PLUGIN_CANNOT_LOAD:
       return {ErrorKind::kConfig,
               "check the user and password in the source URL, and that the account may log in "
-              "from this host"};
+              "from this host; if it requires TLS or a client certificate, set the source's `tls`"};
     case kMysqlSecureTransportRequired:
-      return {ErrorKind::kConfig, "SET GLOBAL require_secure_transport = OFF;"};
+      return {ErrorKind::kConfig,
+              "add `tls: true` to the source, or ?ssl-mode=VERIFY_IDENTITY to its URL"};
     case ER_BAD_DB_ERROR:
       return {ErrorKind::kConfig, "end the source URL with the name of an existing database"};
     case ER_DBACCESS_DENIED_ERROR:
@@ -123,12 +124,14 @@ bool Result::IsMarkedJson(size_t column) const {
 
 void Connection::Close::operator()(st_mysql* handle) const { mysql_close(handle); }
 
-Connection::Connection(const Endpoint& endpoint) : handle_(mysql_init(nullptr)) {
+Connection::Connection(const Endpoint& endpoint, std::chrono::seconds timeout)
+    : handle_(mysql_init(nullptr)) {
   if (!handle_) throw std::bad_alloc();
   Endpoint target = endpoint;
   if (target.port == 0) target.port = kDefaultPort;
   address_ = target.Address();
-  SetOptions();
+  SetOptions(timeout);
+  if (target.tls.enabled) RequireTls(*handle_, target.tls);
   if (mysql_real_connect(handle_.get(), target.host.c_str(), target.user.c_str(),
                          target.ReadPassword().c_str(), target.database.c_str(), target.port,
                          nullptr, CLIENT_FOUND_ROWS) == nullptr) {
@@ -138,6 +141,9 @@ Connection::Connection(const Endpoint& endpoint) : handle_(mysql_init(nullptr)) 
                   fmt::format("check the database's name, then GRANT SELECT ON {}.* TO {};",
                               QuoteName(target.database), QuoteName(target.user)));
     }
+    if (last_error_ == CR_SSL_CONNECTION_ERROR && IsTlsMisconfigured(last_message_)) {
+      throw Error(ErrorKind::kConfig, error.cause(), kDatabaseTlsCure);
+    }
     if (error.kind() == ErrorKind::kConfig) throw Error(error);
     throw Error(ErrorKind::kUnavailable, error.cause(), error.cure());
   }
@@ -146,8 +152,8 @@ Connection::Connection(const Endpoint& endpoint) : handle_(mysql_init(nullptr)) 
   SetUpSession();
 }
 
-void Connection::SetOptions() {
-  const auto timeout_seconds = static_cast<unsigned>(kPeerTimeout.count());
+void Connection::SetOptions(std::chrono::seconds timeout) {
+  const auto timeout_seconds = static_cast<unsigned>(timeout.count());
   const unsigned protocol = MYSQL_PROTOCOL_TCP;  // Or else `localhost` means a socket file.
   const unsigned off = 0;
   const size_t max_packet_bytes = kMaxEventBytes;
@@ -208,10 +214,15 @@ void Connection::StartStream(uint8_t command, std::string_view arguments) {
                                    arguments.data(), arguments.size(), 1, nullptr) != 0) {
     ThrowLastFailure();
   }
+  if (mysql_get_ssl_cipher(handle_.get()) != nullptr) tls_stream_.emplace(*handle_);
 }
 
 // The library would read 16 KB at a time, copy each packet, and not say whether more has arrived.
 size_t Connection::Receive(std::span<char> buffer) {
+  if (tls_stream_) {
+    if (const std::optional<size_t> got = tls_stream_->Read(buffer)) return *got;
+    throw Failure(CR_SERVER_LOST, "the connection was closed");
+  }
   const ssize_t got = recv(socket(), buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (got > 0) return got;
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return 0;

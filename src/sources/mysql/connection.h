@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,7 +13,9 @@
 #include "core/endpoint.h"
 #include "core/error.h"
 #include "core/row.h"
+#include "core/source.h"
 #include "sources/mysql/detail.h"
+#include "sources/mysql/tls.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the client library names these.
 struct st_mysql;
@@ -59,10 +62,10 @@ class Result {
 using TextRow = std::vector<std::string>;  // NULL reads as empty.
 
 // One blocking connection, in UTF-8, UTC and autocommit, whatever the server's defaults are. Every
-// call throws Error, and gives up on a silent server after kPeerTimeout.
+// call throws Error, and gives up on a silent server after `timeout`.
 class Connection {
  public:
-  explicit Connection(const Endpoint& endpoint);
+  explicit Connection(const Endpoint& endpoint, std::chrono::seconds timeout = kPeerTimeout);
 
   Flavor flavor() const { return flavor_; }
   // 80402 for 8.4.2.
@@ -82,7 +85,7 @@ class Connection {
 
   // Sends a command whose reply is a stream. From then on, only the two calls below are usable.
   void StartStream(uint8_t command, std::string_view arguments);
-  // Does not wait. Returns 0 if nothing has arrived.
+  // Does not wait. Returns 0 if nothing has arrived; only then is it of use to wait on socket().
   size_t Receive(std::span<char> buffer);
   int socket() const;
 
@@ -96,12 +99,13 @@ class Connection {
     void operator()(st_mysql* handle) const;
   };
 
-  void SetOptions();
+  void SetOptions(std::chrono::seconds timeout);
   void SetUpSession();
   [[noreturn]] void ThrowLastFailure();
 
   std::string address_;
   std::unique_ptr<st_mysql, Close> handle_;
+  std::optional<TlsReader> tls_stream_;
   Flavor flavor_ = Flavor::kMysql;
   uint32_t version_ = 0;
   uint32_t last_error_ = 0;

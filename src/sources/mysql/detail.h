@@ -62,6 +62,7 @@ struct TableDetail {
   std::map<std::string, uint8_t> legacy_time_scales;
   std::string period_end;  // In a system-versioned table, the column that marks a row as history.
   bool transactional = true;
+  bool readable = false;  // The catalog shows that the account may select every column.
   bool key_is_primary = false;
   std::vector<bool> key_descends;                           // For each column of the key.
   std::map<std::string, std::vector<std::string>> indexes;  // The columns of each usable B-tree.

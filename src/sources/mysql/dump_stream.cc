@@ -139,8 +139,7 @@ bool DumpStream::Wait(std::chrono::milliseconds timeout, const Waker& waker) {
 void DumpStream::AwaitGroup(LogDecoder& decoder) {
   const Waker never;
   while (!Feed(decoder)) {
-    Wait(kPeerTimeout, never);
-    Receive();
+    if (!Receive()) Wait(kPeerTimeout, never);
   }
 }
 

@@ -28,7 +28,7 @@ class DumpStream {
   bool Feed(LogDecoder& decoder);
   // Once Feed() has returned false: takes in what has arrived, and returns whether anything had.
   bool Receive();
-  // Returns whether there is something to receive.
+  // Once Receive() has returned false: returns whether there is something to receive.
   bool Wait(std::chrono::milliseconds timeout, const Waker& waker);
 
   // Blocks until `decoder` has a group.

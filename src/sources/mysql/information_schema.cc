@@ -78,7 +78,7 @@ class FactsReader {
     ForEachRow(
         "SELECT table_name, column_name, data_type, column_type, character_set_name, "
         "collation_name, extra, is_nullable, COALESCE(datetime_precision, numeric_scale), "
-        "generation_expression, column_key, column_default IS NULL, column_default "
+        "generation_expression, column_key, column_default IS NULL, column_default, privileges "
         "FROM information_schema.columns WHERE table_schema = {} ORDER BY ordinal_position",
         [&](TableFacts& table, TextRow& row) {
           Column& column = table.columns.emplace_back(
@@ -88,6 +88,10 @@ class FactsReader {
           if (row.at(11) == "0" && row.at(6).find("GENERATED") == std::string::npos) {
             column.default_value = ConstantDefault(column, row.at(12), connection_->flavor());
           }
+          // MariaDB spells out a default of NULL.
+          column.computed_default =
+              row.at(11) == "0" && row.at(12) != "NULL" && !column.default_value;
+          table.readable &= row.at(13).find("select") != std::string::npos;
           if (row.at(10) == "PRI") table.promoted.push_back(row.at(1));
         });
   }

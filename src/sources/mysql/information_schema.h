@@ -31,6 +31,7 @@ struct TableFacts {
   std::string engine;
   bool versioned = false;
   uint64_t estimated_rows = 0;
+  bool readable = true;  // As in TableDetail.
   std::vector<Column> columns;
   std::map<std::string, std::string> expressions;  // Of generated columns.
   std::vector<std::string> promoted;               // The columns that the server takes as its key.

@@ -22,14 +22,14 @@ namespace {
 
 class MysqlDatabase final : public Database {
  public:
-  explicit MysqlDatabase(Endpoint endpoint)
-      : endpoint_(std::move(endpoint)),
-        connection_(endpoint_),
+  explicit MysqlDatabase(Primary primary)
+      : primary_(std::move(primary)),
+        connection_(primary_.endpoint()),
         server_(ReadServerIdentity(connection_)),
         reader_(connection_) {}
 
   std::vector<Error> Check(const TableList& tables) override {
-    return CheckServer(endpoint_, connection_, tables);
+    return CheckServer(primary_.endpoint(), connection_, tables);
   }
 
   Catalog ReadCatalog() override { return ReadServerCatalog(connection_); }
@@ -43,15 +43,16 @@ class MysqlDatabase final : public Database {
   std::string StartLog() override {
     Cursor cursor = AwaitVisibleEnd(connection_);
     cursor.place.file_created =
-        LogSkimmer(endpoint_, connection_, cursor.place).place().file_created;
+        LogSkimmer(primary_.endpoint(), connection_, cursor.place).place().file_created;
     return BinlogPosition(std::move(cursor)).Serialize();
   }
 
   std::string StartLogAt(const std::string& place) override {
-    return BinlogPosition(FindNamedPlace(endpoint_, connection_, place)).Serialize();
+    return BinlogPosition(FindNamedPlace(primary_.endpoint(), connection_, place)).Serialize();
   }
 
   PositionPtr EndOfLog() override {
+    RequirePrimary(primary_, connection_);
     Place end = ReadEndOfLog(connection_);
     // A reader that has not noticed yet would seem to be past this barrier.
     if (end.offset < std::exchange(last_end_, end.offset)) ThrowLogReset();
@@ -65,15 +66,18 @@ class MysqlDatabase final : public Database {
 
   bool ScanWhere(const TableSchema& table, const RowFilter& filter, const Key& after,
                  size_t max_rows, size_t max_bytes, RowSet& out) override {
+    RequirePrimary(primary_, connection_);
     return reader_.Scan(table, filter, after, max_rows, max_bytes, out);
   }
 
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
               RowSet& out) override {
+    RequirePrimary(primary_, connection_);
     reader_.Lookup(table, columns, keys, out);
   }
 
   std::vector<Column> Query(const std::string& sql, size_t max_bytes, RowSet& out) override {
+    RequirePrimary(primary_, connection_);
     return RunQuery(connection_, sql, max_bytes, out);
   }
 
@@ -83,7 +87,7 @@ class MysqlDatabase final : public Database {
   }
 
  private:
-  Endpoint endpoint_;
+  Primary primary_;
   Connection connection_;
   std::string server_;
   LogOffset last_end_;
@@ -93,22 +97,29 @@ class MysqlDatabase final : public Database {
 class MysqlSource final : public Source {
  public:
   explicit MysqlSource(const SourceOptions& options)
-      : endpoint_(options.endpoint), pipeline_(options.pipeline) {}
+      : hosts_(options.endpoint,
+               [](const Endpoint& host) {
+                 Connection connection(host, HostList::kProbeTimeout);
+                 return TakesWrites(connection);
+               }),
+        pipeline_(options.pipeline) {}
 
   std::unique_ptr<Database> Connect() override {
-    return std::make_unique<MysqlDatabase>(endpoint_);
+    return std::make_unique<MysqlDatabase>(hosts_.FindPrimary());
   }
 
-  std::unique_ptr<Writer> OpenWriter() override { return OpenMysqlWriter(endpoint_); }
-  std::unique_ptr<Lease> OpenLease() override { return OpenMysqlLease(endpoint_, pipeline_); }
+  std::unique_ptr<Writer> OpenWriter() override { return OpenMysqlWriter(hosts_.FindPrimary()); }
+  std::unique_ptr<Lease> OpenLease() override {
+    return OpenMysqlLease(hosts_.FindPrimary(), pipeline_);
+  }
 
   std::unique_ptr<LogReader> OpenLog(const TableList& tables,
                                      const std::string& position) override {
-    return OpenBinlog(endpoint_, tables, BinlogPosition::Parse(position));
+    return OpenBinlog(hosts_.FindPrimary().endpoint(), tables, BinlogPosition::Parse(position));
   }
 
  private:
-  Endpoint endpoint_;
+  HostList hosts_;
   std::string pipeline_;
 };
 
@@ -116,11 +127,11 @@ class MysqlSource final : public Source {
 
 std::unique_ptr<Source> MakeSource(const SourceOptions& options) {
   const Endpoint& endpoint = options.endpoint;
-  if (!endpoint.options.empty()) {
+  for (const auto& [name, value] : endpoint.options) {
+    if (name == "sslmode") continue;  // It is left in only to say that TLS is off.
     throw Error(ErrorKind::kConfig,
-                fmt::format("the source URL has the unknown option {}",
-                            Printable(endpoint.options.begin()->first)),
-                "remove it: a mysql:// URL takes no options");
+                fmt::format("the source URL has the unknown option {}", Printable(name)),
+                "remove it: a mysql:// URL takes only ssl-mode, ssl-ca, ssl-cert and ssl-key");
   }
   if (endpoint.database.empty()) {
     throw Error(ErrorKind::kConfig, "the source URL names no database",

@@ -1,5 +1,7 @@
 #include "sources/mysql/server_state.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 #include "sources/mysql/wire.h"
 
@@ -8,6 +10,17 @@ namespace freshet::mysql {
 std::string ReadServerIdentity(Connection& connection) {
   return connection.QueryValue(connection.flavor() == Flavor::kMariadb ? "SELECT @@server_id"
                                                                        : "SELECT @@server_uuid");
+}
+
+bool TakesWrites(Connection& connection) {
+  const TextRow flags = connection.Query("SELECT @@read_only, @@innodb_read_only").at(0);
+  return std::ranges::all_of(flags,
+                             [](const std::string& flag) { return flag == "0" || flag == "OFF"; });
+}
+
+void RequirePrimary(const Primary& primary, Connection& connection) {
+  primary.Require();
+  if (primary.one_of_several() && !TakesWrites(connection)) throw primary.Former();
 }
 
 TextRow ReadLogStatus(Connection& connection) {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/primary.h"
 #include "sources/mysql/connection.h"
 #include "sources/mysql/position.h"
 
@@ -10,6 +11,12 @@ namespace freshet::mysql {
 
 // Differs between a server and its replicas.
 std::string ReadServerIdentity(Connection& connection);
+
+bool TakesWrites(Connection& connection);
+
+// Throws kUnavailable if the source has several hosts, and this one has ceased to be their primary.
+// A server is demoted without a restart, so this asks it.
+void RequirePrimary(const Primary& primary, Connection& connection);
 
 // The file, the offset, binlog_do_db and binlog_ignore_db. Throws kConfig if there is no log.
 TextRow ReadLogStatus(Connection& connection);

@@ -9,6 +9,7 @@
 #include "sources/mysql/check.h"
 #include "sources/mysql/column_type.h"
 #include "sources/mysql/connection.h"
+#include "sources/mysql/server_state.h"
 #include "sources/mysql/table_reader.h"
 #include "sources/mysql/write_text.h"
 
@@ -69,8 +70,11 @@ Error WithoutTransactions(const TableSchema& table) {
 
 class MysqlWriter final : public Writer {
  public:
-  explicit MysqlWriter(const Endpoint& endpoint)
-      : database_(endpoint.database), connection_(endpoint), reader_(connection_) {
+  explicit MysqlWriter(const Primary& primary)
+      : database_(primary.endpoint().database),
+        primary_(primary),
+        connection_(primary.endpoint()),
+        reader_(connection_) {
     const bool mariadb = connection_.flavor() == Flavor::kMariadb;
     connection_.Query(fmt::format("{}{} = 60", kWriterSettings,
                                   mariadb ? "idle_transaction_timeout" : "wait_timeout"));
@@ -78,7 +82,11 @@ class MysqlWriter final : public Writer {
         ParseNumber<size_t>(connection_.QueryValue("SELECT @@max_allowed_packet")).value_or(0);
   }
 
-  void Begin(bool patient) override { patient_ = patient; }
+  // read_only does not stop an account with SUPER.
+  void Begin(bool patient) override {
+    RequirePrimary(primary_, connection_);
+    patient_ = patient;
+  }
   void Commit() override { Run("COMMIT"); }
   void Rollback() override { Run("ROLLBACK"); }
 
@@ -318,6 +326,7 @@ class MysqlWriter final : public Writer {
   }
 
   std::string database_;
+  Primary primary_;
   Connection connection_;
   TableReader reader_;
   size_t max_packet_bytes_ = 0;
@@ -327,8 +336,8 @@ class MysqlWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> OpenMysqlWriter(const Endpoint& endpoint) {
-  return std::make_unique<MysqlWriter>(endpoint);
+std::unique_ptr<Writer> OpenMysqlWriter(const Primary& primary) {
+  return std::make_unique<MysqlWriter>(primary);
 }
 
 }  // namespace freshet::mysql

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "core/endpoint.h"
+#include "core/primary.h"
 #include "core/writer.h"
 
 namespace freshet::mysql {
 
-std::unique_ptr<Writer> OpenMysqlWriter(const Endpoint& endpoint);
+std::unique_ptr<Writer> OpenMysqlWriter(const Primary& primary);
 
 }  // namespace freshet::mysql

@@ -172,7 +172,10 @@ class RelationLoader {
     attribute.sql_base_type = types_[base].sql_name;
     attribute.sql_operator_schema = types_[base].sql_operator_schema;
     attribute.definition = DefinitionOf(attribute.type);
-    attribute.default_value = ConstantDefault(attribute, row.View());
+    const std::string_view default_sql = row.View();
+    attribute.default_value = ConstantDefault(attribute, default_sql);
+    attribute.computed_default =
+        !attribute.default_value && !default_sql.empty() && !default_sql.starts_with("NULL::");
     attribute.leads_index = row.Bool();
     // A length is left out: a change of it that alters values comes with a rewrite.
     relation->signature += fmt::format("|{} {} {}", attribute.number, HashHex(attribute.name),

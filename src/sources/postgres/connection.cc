@@ -4,8 +4,10 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
+#include "core/primary.h"
 #include "core/source.h"
 #include "sources/postgres/errors.h"
 
@@ -34,6 +36,12 @@ constexpr std::string_view kSqlSettings =
 constexpr std::string_view kReplicationSettings =
     "SET lock_timeout = 0; SET wal_sender_timeout = '60s';";
 
+// libpq learns of the system's signers only in version 16.
+std::string SystemSigners() {
+  const char* const file = std::getenv("SSL_CERT_FILE");
+  return file != nullptr ? file : "/etc/ssl/certs/ca-certificates.crt";
+}
+
 std::map<std::string, std::string> LoginParameters(const Endpoint& endpoint, bool replication) {
   std::map<std::string, std::string> parameters = endpoint.options;
   parameters.insert({{"host", endpoint.host},
@@ -46,6 +54,13 @@ std::map<std::string, std::string> LoginParameters(const Endpoint& endpoint, boo
   parameters["options"].insert(0, "-c search_path=public ");
   parameters["client_encoding"] = "UTF8";
   parameters["replication"] = replication ? "database" : "false";
+  if (const Tls& tls = endpoint.tls; tls.enabled) {
+    parameters["sslmode"] = "verify-full";
+    parameters["gssencmode"] = "disable";  // libpq would try it in place of TLS.
+    parameters["sslrootcert"] = tls.ca_file.empty() ? SystemSigners() : tls.ca_file;
+    parameters["sslcert"] = tls.cert_file;
+    parameters["sslkey"] = tls.key_file;
+  }
   return parameters;
 }
 
@@ -64,11 +79,17 @@ Error ErrorOf(const Result& result, std::string& state, std::string& text) {
 
 }  // namespace
 
-Connection::Connection(const Endpoint& endpoint, Mode mode) : Connection(endpoint, mode, false) {}
+Connection::Connection(const Endpoint& endpoint, Mode mode)
+    : Connection(endpoint, mode, std::nullopt) {}
+
+bool Connection::TakesWrites(const Endpoint& endpoint) {
+  Connection probe(endpoint, Mode::kSql, HostList::kProbeTimeout);
+  return !probe.Query("SELECT pg_is_in_recovery()")[0].Bool();
+}
 
 // NOLINTBEGIN(misc-no-recursion): a probe is a Connection too, but it never probes.
-Connection::Connection(Endpoint endpoint, Mode mode, bool is_probe)
-    : endpoint_(std::move(endpoint)), is_probe_(is_probe) {
+Connection::Connection(Endpoint endpoint, Mode mode, std::optional<milliseconds> probe_patience)
+    : endpoint_(std::move(endpoint)), probe_patience_(probe_patience) {
   LogIn(mode);
   Configure(mode);
 }
@@ -250,9 +271,9 @@ void Connection::CheckAlive() {
 }
 
 bool Connection::ServerIsWorking() const {
-  if (is_probe_) return false;
+  if (probe_patience_) return false;
   try {
-    Connection probe(endpoint_, Mode::kSql, true);
+    Connection probe(endpoint_, Mode::kSql, kProbePatience);
     const Result working = probe.Query(
         "SELECT FROM pg_stat_activity WHERE pid = $1 AND state = 'active' "
         "AND coalesce(wait_event_type, '') NOT IN ('Client', 'Activity')",
@@ -265,7 +286,7 @@ bool Connection::ServerIsWorking() const {
 // NOLINTEND(misc-no-recursion)
 
 milliseconds Connection::patience() const {
-  return is_probe_ ? kProbePatience : milliseconds(kPeerTimeout) * 8 / 10;
+  return probe_patience_.value_or(milliseconds(kPeerTimeout) * 8 / 10);
 }
 
 bool Connection::AppendLiteral(std::string_view text, std::string& sql) const {

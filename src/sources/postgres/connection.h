@@ -35,6 +35,9 @@ class Connection {
 
   explicit Connection(const Endpoint& endpoint, Mode mode = Mode::kSql);
 
+  // A HostList::Probe. A primary becomes a standby only by a restart, which ends its connections.
+  static bool TakesWrites(const Endpoint& endpoint);
+
   int version() const { return PQserverVersion(handle_.get()) / 10000; }
   int socket() const { return PQsocket(handle_.get()); }
   // The SQLSTATE of the last statement, if it failed.
@@ -76,7 +79,8 @@ class Connection {
   std::string Literal(std::string_view text) const;
 
  private:
-  Connection(Endpoint endpoint, Mode mode, bool is_probe);
+  // A probe gives up after `probe_patience`, and asks no other connection why.
+  Connection(Endpoint endpoint, Mode mode, std::optional<std::chrono::milliseconds> probe_patience);
 
   void LogIn(Mode mode);
   void Configure(Mode mode);
@@ -88,7 +92,7 @@ class Connection {
   [[noreturn]] void ThrowLost() const;
 
   Endpoint endpoint_;
-  bool is_probe_;
+  std::optional<std::chrono::milliseconds> probe_patience_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> handle_{nullptr, PQfinish};
   std::unique_ptr<char, decltype(&PQfreemem)> copy_data_{nullptr, PQfreemem};
   std::map<std::string, std::string, std::less<>> prepared_;  // Statement to name.

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <string>
 
+#include "core/primary.h"
 #include "core/text.h"
 
 namespace freshet::postgres {
@@ -26,18 +27,22 @@ struct LoginFault {
 };
 
 // libpq reports a failed login only as text, with the server's SQLSTATE inside if there is one.
-constexpr std::array<LoginFault, 11> kLoginFaults{{
+constexpr std::array<LoginFault, 14> kLoginFaults{{
     {" 28P01: ", "correct the user and password of the source"},
     {"no password supplied", "put the password in the source's URL, or give password_file"},
-    {" 28000: ", "correct the user of the source, or let it log in by a line in pg_hba.conf"},
+    {"client certificate", "give `cert_file` and `key_file` in the source's `tls`"},
+    {" 28000: ",
+     "correct the user or the `tls` of the source, or let it log in by a line in pg_hba.conf"},
     {" 3D000: ", "correct the database name in the source's URL"},
     {" 42501: ", "grant the user CONNECT on the database, and run ALTER ROLE ... REPLICATION"},
     {" 22023: ", "correct `options` in the source's URL"},
     {" 42704: ", "correct `options` in the source's URL"},
     {"invalid connection option", "use only libpq's connection parameters in the source's URL"},
     {" value: \"", "correct that parameter in the source's URL"},
-    {"does not support SSL", "turn on ssl in the server, or change sslmode in the source's URL"},
-    {"certificate", "correct sslmode, sslrootcert, sslcert and sslkey in the source's URL"},
+    {"does not support SSL", "set ssl = on in the server, and give it a certificate"},
+    {"private key", "give a `key_file` in PEM, with no passphrase, that only its owner may read"},
+    {"certificate", kDatabaseTlsCure},
+    {" alert ", kDatabaseTlsCure},
 }};
 
 }  // namespace
@@ -65,7 +70,7 @@ Error StatementError(std::string_view state, std::string_view message) {
 
 Error LoginError(const Endpoint& endpoint, std::string_view message) {
   const auto cause = [&](std::string_view line) {
-    return fmt::format("cannot connect to PostgreSQL at {}: {}", endpoint.host, Trim(line));
+    return fmt::format("cannot connect to PostgreSQL at {}: {}", endpoint.Address(), Trim(line));
   };
   for (const LoginFault& fault : kLoginFaults) {
     for (const std::string_view line : Split(message, '\n')) {

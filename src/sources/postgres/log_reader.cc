@@ -17,6 +17,8 @@
 namespace freshet::postgres {
 namespace {
 
+constexpr int kHasFailoverSlots = 17;
+
 constexpr std::chrono::milliseconds kStatusEvery{1000};
 constexpr std::chrono::milliseconds kConfirmEvery{100};
 constexpr std::chrono::milliseconds kLongestRead{25};
@@ -31,10 +33,11 @@ constexpr size_t kShortReadBytes = 4096;
 
 class SlotReader final : public LogReader {
  public:
-  SlotReader(std::shared_ptr<SharedState> shared, const TableList& tables, const LogPlace& from)
+  SlotReader(std::shared_ptr<SharedState> shared, const Endpoint& endpoint, const TableList& tables,
+             const LogPlace& from)
       : shared_(std::move(shared)),
-        sql_(shared_->options.endpoint),
-        stream_(shared_->options.endpoint, Connection::Mode::kReplication),
+        sql_(endpoint),
+        stream_(endpoint, Connection::Mode::kReplication),
         decoder_(tables, from, Start(tables, from)) {}
 
   SlotReader(const SlotReader&) = delete;
@@ -95,11 +98,17 @@ class SlotReader final : public LogReader {
       throw Error(ErrorKind::kSchemaChanged, "a table was replaced before the log was opened",
                   "none is needed");
     }
-    if (!slot.Read().usable) {
-      throw LogLost(fmt::format("replication slot {} was dropped or invalidated", slot.name()));
+    const Slot::State found = slot.Read();
+    if (!found.usable) {
+      throw LogLost(
+          fmt::format("replication slot {} was dropped, invalidated or left behind by a failover",
+                      slot.name()));
     }
     slot.Release();
     try {
+      if (stream_.version() >= kHasFailoverSlots && !found.fails_over) {
+        stream_.Script(fmt::format("ALTER_REPLICATION_SLOT {} (FAILOVER true)", slot.name()));
+      }
       // The replication grammar knows no backslash escapes, and Literal() writes none.
       stream_.Script(fmt::format(
           "START_REPLICATION SLOT {} LOGICAL 0/0 (proto_version '1', publication_names {})",
@@ -246,7 +255,8 @@ class SlotReader final : public LogReader {
 
 std::unique_ptr<LogReader> OpenLogReader(std::shared_ptr<SharedState> shared,
                                          const TableList& tables, const LogPlace& from) {
-  return std::make_unique<SlotReader>(std::move(shared), tables, from);
+  const Primary primary = shared->hosts.FindPrimary();
+  return std::make_unique<SlotReader>(std::move(shared), primary.endpoint(), tables, from);
 }
 
 }  // namespace freshet::postgres

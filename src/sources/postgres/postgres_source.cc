@@ -23,7 +23,9 @@ constexpr Lsn kReusableBacklogBytes = Lsn{64} << 20U;
 class PostgresDatabase final : public Database {
  public:
   explicit PostgresDatabase(std::shared_ptr<SharedState> shared)
-      : shared_(std::move(shared)), connection_(shared_->options.endpoint) {}
+      : shared_(std::move(shared)),
+        primary_(shared_->hosts.FindPrimary()),
+        connection_(primary_.endpoint()) {}
 
   std::vector<Error> Check(const TableList& tables) override {
     std::vector<Error> errors = CheckServer(connection_, slot_);
@@ -69,6 +71,7 @@ class PostgresDatabase final : public Database {
   }
 
   PositionPtr EndOfLog() override {
+    primary_.Require();
     return std::make_shared<LogPosition>(LogPlace{.lsn = barrier_.Take()});
   }
 
@@ -79,15 +82,18 @@ class PostgresDatabase final : public Database {
 
   bool ScanWhere(const TableSchema& table, const RowFilter& filter, const Key& after,
                  size_t max_rows, size_t max_bytes, RowSet& out) override {
+    primary_.Require();
     return rows_.Scan(table, filter, after, max_rows, max_bytes, out);
   }
 
   void Lookup(const TableSchema& table, const ColumnIds& columns, std::span<const Key> keys,
               RowSet& out) override {
+    primary_.Require();
     rows_.Lookup(table, columns, keys, out);
   }
 
   std::vector<Column> Query(const std::string& sql, size_t max_bytes, RowSet& out) override {
+    primary_.Require();
     return RunQuery(connection_, sql, max_bytes, out);
   }
 
@@ -118,7 +124,7 @@ class PostgresDatabase final : public Database {
 
  private:
   std::string PlaceOfSlot() {
-    Connection replication(shared_->options.endpoint, Connection::Mode::kReplication);
+    Connection replication(primary_.endpoint(), Connection::Mode::kReplication);
     const Lsn start = slot_.Read().confirmed;
     // A landmark that no transaction matches: a slot found before `start` is from another history.
     const LogPlace place{ReadSystemId(replication), publication_.Oid(), start, {start - 1, 0}};
@@ -137,7 +143,7 @@ class PostgresDatabase final : public Database {
 
   void BeginSlot() {
     slot_.Drop();
-    auto maker = std::make_unique<Connection>(shared_->options.endpoint);
+    auto maker = std::make_unique<Connection>(primary_.endpoint());
     maker->Script("SET lock_timeout = 0");
     maker->Send("SELECT pg_create_logical_replication_slot('" + slot_.name() + "', 'pgoutput')");
     shared_->slot_maker = std::move(maker);
@@ -158,6 +164,7 @@ class PostgresDatabase final : public Database {
   }
 
   std::shared_ptr<SharedState> shared_;
+  Primary primary_;
   Connection connection_;
   Slot slot_{connection_, shared_->options.pipeline};
   Publication publication_{connection_, shared_->publication()};
@@ -176,11 +183,11 @@ class PostgresSource final : public Source {
   }
 
   std::unique_ptr<Writer> OpenWriter() override {
-    return OpenPostgresWriter(shared_->options.endpoint);
+    return OpenPostgresWriter(shared_->hosts.FindPrimary());
   }
 
   std::unique_ptr<Lease> OpenLease() override {
-    return OpenPostgresLease(shared_->options.endpoint, shared_->options.pipeline);
+    return OpenPostgresLease(shared_->hosts.FindPrimary(), shared_->options.pipeline);
   }
 
   std::unique_ptr<LogReader> OpenLog(const TableList& tables,

@@ -29,6 +29,7 @@ struct Attribute {
   bool leads_index = false;
   std::string definition;  // As Column::base_type.
   std::optional<std::string> default_value;
+  bool computed_default = false;
 
   char generated = '\0';    // s for stored, v for virtual.
   std::string expression;   // As the catalog stores it.

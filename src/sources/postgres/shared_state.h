@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "core/primary.h"
 #include "core/source.h"
 #include "sources/postgres/connection.h"
 #include "sources/postgres/publication.h"
@@ -24,6 +25,7 @@ struct SharedState {
   }
 
   const SourceOptions options;
+  HostList hosts{options.endpoint, Connection::TakesWrites};
   // The server could not decode from the slot, although it lists it as sound.
   std::atomic<bool> slot_failed = false;
 

@@ -25,12 +25,13 @@ Slot::Slot(Connection& connection, const std::string& pipeline)
 Slot::State Slot::Read() {
   const Result result = connection_.Query(
       "SELECT plugin = 'pgoutput' AND " + std::string(kSoundSlot) +
-          ", confirmed_flush_lsn, pg_current_wal_lsn() - restart_lsn, pg_current_wal_flush_lsn() "
+          ", confirmed_flush_lsn, pg_current_wal_lsn() - restart_lsn, pg_current_wal_flush_lsn(), "
+          "(to_jsonb(s) ->> 'failover')::bool "
           "FROM pg_replication_slots s WHERE slot_name = $1",
       {name_});
   Fields row = result[0];
-  return {!result.empty(), row.Bool(), ParseLsn(row.View()), row.Number<uint64_t>(),
-          ParseLsn(row.View())};
+  return {!result.empty(),        row.Bool(),           ParseLsn(row.View()),
+          row.Number<uint64_t>(), ParseLsn(row.View()), row.Bool()};
 }
 
 bool Slot::IsYoungerThan(const std::string& publication) {

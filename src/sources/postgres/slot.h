@@ -18,6 +18,7 @@ class Slot {
     Lsn confirmed = 0;
     uint64_t retained_bytes = 0;
     Lsn end_of_log = 0;
+    bool fails_over = false;  // Standbys keep a copy of it, if they are set to.
   };
 
   Slot(Connection& connection, const std::string& pipeline);

@@ -153,6 +153,7 @@ Column DescribeColumn(const Attribute& attribute) {
                 .sql_type = attribute.sql_type,
                 .base_type = attribute.definition,
                 .default_value = attribute.default_value,
+                .computed_default = attribute.computed_default,
                 .nullable = attribute.nullable,
                 .generated = attribute.generated != '\0'};
   const bool is_citext = attribute.sql_base_type.ends_with(".citext");

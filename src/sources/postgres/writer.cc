@@ -90,7 +90,8 @@ class Values {
 
 class PostgresWriter final : public Writer {
  public:
-  explicit PostgresWriter(const Endpoint& endpoint) : connection_(endpoint) {
+  explicit PostgresWriter(const Primary& primary)
+      : primary_(primary), connection_(primary.endpoint()) {
     const std::vector<Result> results = connection_.Script(kWriterSettings);
     Fields names = results.back()[0];
     sql_user_ = names.Text();
@@ -99,6 +100,7 @@ class PostgresWriter final : public Writer {
 
   // It goes out with the first statement.
   void Begin(bool patient) override {
+    primary_.Require();
     opening_ = patient ? "BEGIN;" : "BEGIN; SET LOCAL lock_timeout = '10ms';";
   }
 
@@ -276,6 +278,7 @@ class PostgresWriter final : public Writer {
     }
   }
 
+  Primary primary_;
   Connection connection_;
   std::string sql_user_;
   std::string sql_schema_;
@@ -285,8 +288,8 @@ class PostgresWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> OpenPostgresWriter(const Endpoint& endpoint) {
-  return std::make_unique<PostgresWriter>(endpoint);
+std::unique_ptr<Writer> OpenPostgresWriter(const Primary& primary) {
+  return std::make_unique<PostgresWriter>(primary);
 }
 
 }  // namespace freshet::postgres

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "core/endpoint.h"
+#include "core/primary.h"
 #include "core/writer.h"
 
 namespace freshet::postgres {
 
-std::unique_ptr<Writer> OpenPostgresWriter(const Endpoint& endpoint);
+std::unique_ptr<Writer> OpenPostgresWriter(const Primary& primary);
 
 }  // namespace freshet::postgres

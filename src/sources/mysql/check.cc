@@ -136,8 +136,9 @@ class Checker {
     bool configured = false;
     if (!IsDenied([&] { configured = !connection_->Query(sql).empty(); })) return configured;
     // MariaDB keeps that from the least account, but tells anyone whether a replica is running.
+    // One that is stopped for now is most likely read-only.
     const auto rows = connection_->Query("SHOW GLOBAL STATUS LIKE 'Slaves_running'");
-    return !rows.empty() && rows[0].at(1) != "0";
+    return (!rows.empty() && rows[0].at(1) != "0") || !TakesWrites(*connection_);
   }
 
   void CheckLogAccess(const std::set<std::string>& databases) {

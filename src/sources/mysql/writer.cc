@@ -21,8 +21,9 @@ constexpr size_t kStatementBytes = size_t{256} << 10;
 constexpr size_t kRowsPerCase = 32;
 constexpr size_t kRowsPerDelete = 500;
 
-// Of the server's own modes, only those that decide which dates are valid are kept. The timeout
-// frees the locks of a Freshet that has hung; an idle connection that it ends is made again.
+// Of the server's own modes, only those that decide which dates are valid are kept. The timeouts
+// that follow free the locks of a Freshet that has hung or is cut off, long before the application
+// gives up on them. An idle connection that they end is made again.
 constexpr std::string_view kWriterSettings =
     "SET autocommit = 0, sql_notes = 1, max_seeks_for_key = 1, "
     "sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO'"
@@ -76,8 +77,9 @@ class MysqlWriter final : public Writer {
         connection_(primary.endpoint()),
         reader_(connection_) {
     const bool mariadb = connection_.flavor() == Flavor::kMariadb;
-    connection_.Query(fmt::format("{}{} = 60", kWriterSettings,
-                                  mariadb ? "idle_transaction_timeout" : "wait_timeout"));
+    connection_.Query(fmt::format(
+        "{0}{1} = {2}, net_read_timeout = {2}, net_write_timeout = {2}", kWriterSettings,
+        mariadb ? "idle_transaction_timeout" : "wait_timeout", Lease::kLife.count()));
     max_packet_bytes_ =
         ParseNumber<size_t>(connection_.QueryValue("SELECT @@max_allowed_packet")).value_or(0);
   }

@@ -16,10 +16,11 @@ namespace freshet::postgres {
 namespace {
 
 // Triggers and defaults need the user's search path. A commit is as durable as the server's own
-// setting makes it, but never asynchronous. The timeout frees the locks of a Freshet that has hung.
+// setting makes it, but never asynchronous. The timeouts free the locks of a Freshet that has hung
+// or is cut off.
 constexpr const char* kWriterSettings = R"(
   SET search_path TO DEFAULT; SET synchronous_commit TO DEFAULT;
-  SET idle_in_transaction_session_timeout = '60s';
+  SET idle_in_transaction_session_timeout = '3s'; SET tcp_user_timeout = '3s';
   SELECT pg_catalog.set_config('synchronous_commit', 'on', false)
   WHERE pg_catalog.current_setting('synchronous_commit') = 'off';
   SELECT pg_catalog.quote_ident(current_user), pg_catalog.quote_ident(pg_catalog.current_schema()))";
@@ -222,7 +223,10 @@ class PostgresWriter final : public Writer {
       terms.push_back(fmt::format("{} {} {}", QuoteName(attribute.name), attribute.sql_type,
                                   terms.empty() ? R"(COLLATE "C" PRIMARY KEY)" : "NOT NULL"));
     }
-    Run(fmt::format("CREATE TABLE IF NOT EXISTS {} ({})", NameOf(table), Join(terms, ", ")));
+    // IF NOT EXISTS fails if another session is making the table too.
+    Run(fmt::format(
+        "SELECT pg_catalog.pg_advisory_xact_lock({}); CREATE TABLE IF NOT EXISTS {} ({})",
+        static_cast<int64_t>(Hash(own.name)), NameOf(table), Join(terms, ", ")));
   }
 
   void Drop(const OwnTable& own) override { Run("DROP TABLE IF EXISTS " + NameOf(Describe(own))); }

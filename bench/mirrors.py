@@ -12,7 +12,7 @@ from typing import Self
 import harness
 from bench import orders
 from harness import Database, DatabaseServer, Freshet, RedisServer, eventually
-from harness.database import PASSWORD, USER
+from harness.database import PASSWORD, POWER_USER
 from harness.process import Process, tail
 
 JVM_OPTIONS = ["-Xmx512m", "-XX:+UseParallelGC"]
@@ -196,7 +196,7 @@ class DebeziumMirror(Mirror):
             "offset.storage.file.filename": folder / "offsets",
             "database.hostname": database.server.host,
             "database.port": database.server.port,
-            "database.user": USER,
+            "database.user": POWER_USER,
             "database.password": PASSWORD,
             "redis.host": self.redis.host,
             "redis.port": self.redis.port,

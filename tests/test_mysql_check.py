@@ -55,6 +55,7 @@ def test_a_log_that_lacks_the_database(database, freshet):
         else f"CHANGE REPLICATION SOURCE TO source_host = '{server.host}', "
         f"source_port = {server.port}"
     )
+    server.demote()
     output = complaints(freshet)
     assert f"add binlog_do_db={database.name}" in output
     assert re.search(r"log_(slave|replica)_updates=ON", output)
@@ -101,7 +102,7 @@ def test_a_wrong_url(database, freshet):
     output = complaints(freshet, source=database.url_for(password="not-the-password"))
     assert "Access denied" in output
     assert "not-the-password" not in output
-    assert "Unknown database" in complaints(freshet, source=database.url + "_absent")
+    assert "check the database's name" in complaints(freshet, source=database.url + "_absent")
     assert "option compress" in complaints(freshet, source=database.url + "?compress=1")
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import harness
 from harness import assert_mirrored
+from harness.database import POWER_USER
 
 pytestmark = pytest.mark.engines("mariadb", "mysql-8.4")
 
@@ -125,7 +126,7 @@ def test_ddl_in_the_writers_character_set_and_quoting(database, mirror):
 @pytest.mark.engines(*harness.ALL_MYSQL)
 def test_statement_format_writes(database, freshet, mirror):
     database.execute("CREATE TABLE other (n INT)")
-    mirror.start("t", "u")
+    mirror.start("t", "u", source=database.url_for(POWER_USER))  # It can see every trigger.
     database.execute("SET binlog_format = STATEMENT")
     assert mirror.after("UPDATE t SET a = a + 1") == {"t"}
     assert mirror.after("INSERT INTO other SELECT id FROM t") == set()
@@ -157,7 +158,7 @@ def test_cascades_from_another_database(database, mirror, cleanup):
         f"REFERENCES {parent} (CODE) ON DELETE CASCADE ON UPDATE CASCADE)",
         "INSERT INTO c VALUES (1, 'bob'), (2, 'ÉVE'), (3, 'Ann'), (4, 'Joe')",
     )
-    mirror.start("c", "t")
+    mirror.start("c", "t", source=database.url_for(POWER_USER))
     assert mirror.after(f"DELETE FROM {parent} WHERE id = 1") == set()
     assert mirror.after(f"UPDATE {parent} SET code = 'Eva' WHERE id = 2") == set()
     unchecked = f"DELETE FROM {parent} WHERE id = 3"

@@ -6,7 +6,7 @@ import urllib.request
 from collections.abc import Mapping
 from typing import Any
 
-from harness.database import PASSWORD, USER, Database
+from harness.database import PASSWORD, POWER_USER, Database
 from harness.kafka import QUICK_JVM, Kafka, java, write_properties
 from harness.process import HOST, Process, eventually, tail
 from harness.server import Server, Settings
@@ -55,7 +55,7 @@ class ConnectServer(Server):
             "topic.prefix": name,
             "database.hostname": database.server.host,
             "database.port": database.server.port,
-            "database.user": USER,
+            "database.user": POWER_USER,
             "database.password": PASSWORD,
             "poll.interval.ms": 10,
         }

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -10,14 +11,18 @@ from urllib.parse import quote
 import psycopg
 import pymysql
 
+from harness.certificates import Identity
 from harness.server import Server
 from harness.values import Row
 
 # For `except` and pytest.raises: whatever either driver raises.
 SqlError = (pymysql.Error, psycopg.Error)
 
-# The account in Database.url. It may do anything, but unlike the administrator has a password.
+# The account in Database.url. It has the grants that docs/mysql.md and docs/postgresql.md list for
+# reading, writing and a write-behind named `test`, and no others.
 USER = "freshet"
+# It may do anything: for other programs that need more, and for tests that ask for more.
+POWER_USER = "powerful"
 PASSWORD = "sesame-4-tests"
 
 _database_numbers = itertools.count(1)
@@ -26,6 +31,7 @@ _database_numbers = itertools.count(1)
 class DatabaseServer(Server):
     engine: str  # mysql, mariadb or postgres
     scheme: str
+    first_user: str  # The account that a new server has.
 
     @abstractmethod
     def connect(self, database: str | None = None, **options: Any) -> Any:
@@ -45,6 +51,51 @@ class DatabaseServer(Server):
     def select_all(self, database: str, table: str, where: str) -> list[Row]:
         """`SELECT *` on a connection of its own, by Freshet's rules for values."""
 
+    @abstractmethod
+    def _set_up_database(self, name: str) -> None:
+        """Gives USER its grants on a new database."""
+
+    @abstractmethod
+    def new_replica(self) -> Self:
+        """A read-only copy that follows this server, for use in a `with` statement."""
+
+    @abstractmethod
+    def follow(self, primary: Self) -> None:
+        """Becomes a replica, also if it is stopped or was the primary, and is running on return.
+
+        MySQL and MariaDB keep their data, so they must have nothing that `primary` lacks.
+        """
+
+    @abstractmethod
+    def catch_up(self, primary: Self) -> None:
+        """Returns once this replica has all that `primary` has now, failover slots included."""
+
+    @abstractmethod
+    def stop_following(self) -> None:
+        """This replica receives nothing more, and stays read-only."""
+
+    @abstractmethod
+    def promote(self) -> None: ...
+
+    @abstractmethod
+    def demote(self) -> None:
+        """MySQL turns read-only and keeps its connections. PostgreSQL can only stop."""
+
+    @abstractmethod
+    def serve_tls(self, identity: Identity) -> None:
+        """Offers TLS with this certificate from now on, and trusts clients of the same signer."""
+
+    def _install_identity(self, identity: Identity) -> tuple[str, str, str]:
+        """Copies of the certificate, the key and the signer that the server can read."""
+        copies = []
+        for name, file in (("crt", identity.cert), ("key", identity.key), ("ca", identity.ca)):
+            copy = self.folder / f"tls.{name}"
+            copy.touch(mode=0o600)
+            copy.write_bytes(file.read_bytes())
+            os.chown(copy, self.folder.stat().st_uid, -1)
+            copies.append(str(copy))
+        return copies[0], copies[1], copies[2]
+
     def quote_table(self, table: str) -> str:
         return ".".join(self.quote(part) for part in table.split(".", 1))
 
@@ -52,11 +103,12 @@ class DatabaseServer(Server):
         name = name or f"db{next(_database_numbers)}"
         with Session(self) as admin:
             admin.execute(f"CREATE DATABASE {self.quote(name)}")
+        self._set_up_database(name)
         return Database(self, name)
 
     def _answers(self) -> bool:
         try:
-            self.connect().close()
+            self.connect(user=self.first_user).close()
         except SqlError:
             return False
         return True
@@ -140,11 +192,21 @@ class Database(Session):
         self.is_postgres = server.engine == "postgres"
         self.url = self.url_for()
 
-    def url_for(self, user: str = USER, password: str = PASSWORD, port: int | None = None) -> str:
-        """A source URL with another account, or through a proxy's port."""
+    def url_for(
+        self,
+        user: str = USER,
+        password: str = PASSWORD,
+        port: int | None = None,
+        servers: Sequence[DatabaseServer] = (),
+    ) -> str:
+        """A source URL with another account, through a proxy's port, or with several hosts."""
         account = f"{quote(user, safe='')}:{quote(password, safe='')}"
-        address = f"{self.server.host}:{port or self.server.port}"
+        address = ",".join(f"{one.host}:{port or one.port}" for one in servers or [self.server])
         return f"{self.server.scheme}://{account}@{address}/{quote(self.name, safe='')}"
+
+    def on(self, replica: DatabaseServer) -> "Database":
+        """The same database on another server."""
+        return Database(replica, self.name)
 
     def session(self) -> Session:
         """Another connection, for a second thread or an open transaction."""

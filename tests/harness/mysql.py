@@ -9,13 +9,14 @@ import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pymysql
 from pymysql.constants import CLIENT
 
-from harness.database import PASSWORD, USER, DatabaseServer, Session, SqlError
-from harness.process import CACHE, Process
+from harness.certificates import Identity
+from harness.database import PASSWORD, POWER_USER, USER, DatabaseServer, Session, SqlError
+from harness.process import CACHE, Process, eventually
 from harness.server import Settings, copy_folder, find_program
 from harness.values import Kind, Row, Value
 
@@ -50,7 +51,9 @@ _DEFAULTS: dict[str, Settings] = {
 }
 _CREATE_USER = f"""SET sql_log_bin = 0;
 CREATE USER IF NOT EXISTS '{USER}'@'%' IDENTIFIED BY '{PASSWORD}';
-GRANT ALL ON *.* TO '{USER}'@'%';
+GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO '{USER}'@'%';
+CREATE USER IF NOT EXISTS '{POWER_USER}'@'%' IDENTIFIED BY '{PASSWORD}';
+GRANT ALL ON *.* TO '{POWER_USER}'@'%';
 CREATE USER IF NOT EXISTS 'root'@'127.0.0.1';
 GRANT ALL ON *.* TO 'root'@'127.0.0.1' WITH GRANT OPTION;
 """
@@ -68,6 +71,7 @@ class MysqlServer(DatabaseServer):
     """A setting whose value is None is passed as a bare flag, such as `skip_log_bin`."""
 
     scheme = "mysql"
+    first_user = "root"
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.engine = "mariadb" if name == "mariadb" else "mysql"
@@ -75,13 +79,14 @@ class MysqlServer(DatabaseServer):
             self._program = find_program(name, "mariadbd", "/usr/sbin")
         else:
             self._program = find_program(name, "mysqld")
+        self._primary: Self | None = None  # To follow once started.
         super().__init__(name, settings)
 
     def connect(self, database: str | None = None, **options: Any) -> Any:
+        options.setdefault("user", self.first_user)
         return pymysql.connect(
             host=self.host,
             port=self.port,
-            user="root",
             database=database,
             autocommit=True,
             ssl_disabled=True,
@@ -129,6 +134,71 @@ class MysqlServer(DatabaseServer):
                 }
                 for row in cursor
             ]
+
+    def new_replica(self) -> Self:
+        replica = type(self)(self.name, self.settings)
+        replica.settings.update(server_id=replica.port, read_only="ON", log_slave_updates="ON")
+        replica._primary = self
+        return replica
+
+    def follow(self, primary: Self) -> None:
+        self.settings["read_only"] = "ON"
+        if not self.running or "log_slave_updates" not in self.settings:
+            self.restart(log_slave_updates="ON")
+        if self.engine == "mariadb":
+            change = f"""SET GLOBAL gtid_slave_pos = @@gtid_current_pos;
+                CHANGE MASTER TO master_host = '{primary.host}', master_port = {primary.port},
+                master_user = 'root', master_use_gtid = slave_pos, master_connect_retry = 1"""
+        else:
+            change = f"""CHANGE REPLICATION SOURCE TO source_host = '{primary.host}',
+                source_port = {primary.port}, source_user = 'root', source_auto_position = 1,
+                source_connect_retry = 1"""
+        with Session(self) as admin:
+            admin.run("SET GLOBAL read_only = ON", "STOP REPLICA", change, "START REPLICA")
+
+    def catch_up(self, primary: Self) -> None:
+        logged = "gtid_binlog_pos" if self.engine == "mariadb" else "gtid_executed"
+        wait = "MASTER_GTID_WAIT" if self.engine == "mariadb" else "WAIT_FOR_EXECUTED_GTID_SET"
+        with Session(primary) as ahead, Session(self) as behind:
+            end = ahead.scalar(f"SELECT @@global.{logged}")
+            eventually(lambda: behind.scalar(f"SELECT {wait}(%s, 1)", [end]) == 0, "the replica")
+
+    def stop_following(self) -> None:
+        with Session(self) as admin:
+            admin.run("STOP REPLICA", "RESET REPLICA ALL")
+
+    def promote(self) -> None:
+        self.stop_following()
+        self._set_read_only("OFF")
+
+    def demote(self) -> None:
+        self._set_read_only("ON")
+
+    def serve_tls(self, identity: Identity) -> None:
+        cert, key, ca = self._install_identity(identity)
+        if "ssl_cert" in self.settings:
+            reload = "FLUSH SSL" if self.engine == "mariadb" else "ALTER INSTANCE RELOAD TLS"
+            # MySQL takes an expired certificate only as it starts.
+            with Session(self) as admin, contextlib.suppress(*SqlError):
+                admin.execute(reload)
+                return
+        self.restart(ssl_cert=cert, ssl_key=key, ssl_ca=ca)
+
+    def _set_read_only(self, value: str) -> None:
+        self.settings["read_only"] = value
+        with Session(self) as admin:
+            admin.execute(f"SET GLOBAL read_only = {value}")
+
+    def _set_up_database(self, name: str) -> None:
+        database = self.quote(name)
+        with Session(self) as admin:
+            admin.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {database}.* TO {USER}")
+            for table in ("freshet_test_applied", "freshet_test_rejected"):
+                admin.execute(f"GRANT CREATE, DROP ON {database}.{table} TO {USER}")
+
+    def _provision(self) -> None:
+        if self._primary:
+            self.follow(self._primary)
 
     def _column_types(self, database: str, table: str) -> dict[str, str]:
         """The SQL type of each column of SELECT *."""

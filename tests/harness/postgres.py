@@ -8,11 +8,12 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psycopg
 
-from harness.database import PASSWORD, USER, DatabaseServer, Session, SqlError
+from harness.certificates import Identity
+from harness.database import PASSWORD, POWER_USER, USER, DatabaseServer, Session, SqlError
 from harness.process import Process, eventually, tail
 from harness.server import Settings, copy_folder, find_program
 from harness.values import Kind, Row, Value
@@ -30,7 +31,10 @@ _DEFAULTS: Settings = {
     "unix_socket_directories": "",
     "jit": "off",
 }
-_ACCESS = """host all,replication postgres 127.0.0.1/32 trust
+# The administrator. USER needs to be a member of the role that owns the tables, and as a member of
+# `postgres` it would own the system's too.
+_OWNER = "app"
+_ACCESS = f"""host all,replication postgres,{_OWNER} 127.0.0.1/32 trust
 host all,replication all 127.0.0.1/32 scram-sha-256
 """
 _CANONICAL_TEXT = (
@@ -51,6 +55,7 @@ _KINDS = {
 
 class PostgresServer(DatabaseServer):
     engine = scheme = "postgres"
+    first_user = "postgres"
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
 
     def __init__(self, name: str, settings: Settings) -> None:
@@ -58,13 +63,14 @@ class PostgresServer(DatabaseServer):
         self.programs = find_program(name, "postgres", debian).parent
         # PostgreSQL refuses to run as root.
         self._user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        self._primary: Self | None = None  # To copy, in place of initdb.
         super().__init__(name, settings)
 
     def connect(self, database: str | None = None, **options: Any) -> Any:
+        options.setdefault("user", _OWNER)
         return psycopg.connect(
             host=self.host,
             port=self.port,
-            user="postgres",
             dbname=database or "postgres",
             autocommit=True,
             # As with PyMySQL, parameters become literals, so any statement can take them.
@@ -111,6 +117,78 @@ class PostgresServer(DatabaseServer):
                 for row in range(result.ntuples)
             ]
 
+    def new_replica(self) -> Self:
+        replica = type(self)(self.name, self.settings)
+        replica._primary = self
+        return replica
+
+    def follow(self, primary: Self) -> None:
+        if self.running:
+            self.stop()
+        shutil.rmtree(self.data)
+        self._copy(primary)
+        self.start()
+
+    def catch_up(self, primary: Self) -> None:
+        with Session(primary) as ahead, Session(self) as behind:
+
+            def replay() -> None:
+                ahead.execute("SELECT pg_logical_emit_message(true, 'flush', '')")
+                end = ahead.scalar("SELECT pg_current_wal_flush_lsn()")
+                replayed = f"SELECT pg_last_wal_replay_lsn() >= '{end}'"
+                eventually(lambda: behind.scalar(replayed), "the standby")
+
+            def has_slots() -> bool:
+                # A copy counts once the original has moved past what the standby has let go.
+                ahead.execute("SELECT pg_log_standby_snapshot()")
+                replay()
+                slots = "SELECT count(*) FROM pg_replication_slots WHERE failover AND NOT temporary"
+                return bool(behind.scalar(slots) >= ahead.scalar(slots))
+
+            replay()
+            if ahead.connection.info.server_version >= 170000:
+                eventually(has_slots, "the standby to have the failover slots")
+
+    def stop_following(self) -> None:
+        self._reconfigure("primary_conninfo", "")
+        with Session(self) as admin:
+            eventually(lambda: not admin.query("SELECT pid FROM pg_stat_wal_receiver"))
+
+    def promote(self) -> None:
+        with Session(self) as admin:
+            assert admin.scalar("SELECT pg_promote()")
+
+    def demote(self) -> None:
+        self.stop()
+
+    def serve_tls(self, identity: Identity) -> None:
+        cert, key, ca = self._install_identity(identity)
+        self.restart(ssl="on", ssl_cert_file=cert, ssl_key_file=key, ssl_ca_file=ca)
+
+    def _reconfigure(self, setting: str, value: str) -> None:
+        with Session(self) as admin:
+            admin.run(f"ALTER SYSTEM SET {setting} = '{value}'", "SELECT pg_reload_conf()")
+            eventually(lambda: admin.scalar(f"SHOW {setting}") == value, f"{setting} to change")
+
+    def _copy(self, primary: Self) -> None:
+        slot = f"standby_{self.port}"
+        login = f"host={primary.host} port={primary.port} user=postgres dbname=postgres"
+        with Session(primary) as admin:
+            if not admin.query("SELECT 1 FROM pg_replication_slots WHERE slot_name = %s", [slot]):
+                admin.execute("SELECT pg_create_physical_replication_slot(%s, true)", [slot])
+        options = ["--checkpoint=fast", "--no-sync", "--no-manifest", "--write-recovery-conf"]
+        self._run("pg_basebackup", *options, "-d", login, "-S", slot, "-D", self.data)
+        self.settings["hot_standby_feedback"] = "on"
+        if int((self.data / "PG_VERSION").read_text()) >= 17:
+            self.settings["sync_replication_slots"] = "on"
+
+    def _set_up_database(self, name: str) -> None:
+        with Session(self, name) as admin:
+            admin.execute(f"""
+                ALTER DATABASE {self.quote(name)} OWNER TO postgres;
+                GRANT CREATE ON DATABASE {self.quote(name)} TO {USER};
+                GRANT CREATE ON SCHEMA public TO {USER}""")
+
     def close(self) -> None:
         if self.running:
             self.process.stop(signal.SIGQUIT)  # Unlike SIGKILL, this frees its shared memory.
@@ -121,13 +199,21 @@ class PostgresServer(DatabaseServer):
         if self._user:
             os.chown(self.folder, self._user.pw_uid, self._user.pw_gid)
             self._bring_programs_within_reach()
+        if self._primary:
+            self._copy(self._primary)
+            return
         options = ["--username=postgres", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync"]
         self._run("initdb", *options, "--auth=trust", self.data)
         (self.data / "pg_hba.conf").write_text(_ACCESS)
 
     def _provision(self) -> None:
-        with Session(self) as admin:
-            admin.execute(f"CREATE ROLE {USER} LOGIN SUPERUSER REPLICATION PASSWORD %s", [PASSWORD])
+        if self._primary:
+            return
+        with self.connect(user=self.first_user) as admin:
+            admin.execute(f"""
+                CREATE ROLE {_OWNER} LOGIN SUPERUSER;
+                CREATE ROLE {POWER_USER} LOGIN SUPERUSER REPLICATION PASSWORD '{PASSWORD}';
+                CREATE ROLE {USER} LOGIN REPLICATION PASSWORD '{PASSWORD}' IN ROLE {_OWNER}""")
 
     def _bring_programs_within_reach(self) -> None:
         """Links an installation that `nobody` cannot enter, as under /root, into our folder."""

@@ -58,13 +58,19 @@ class Wire:
 
 
 class Gateway:
-    """Starts `freshet` with `options` and a gateway, and waits until it has caught up."""
+    """Starts `freshet` with `options` and a gateway, and waits until it has caught up.
 
-    def __init__(self, freshet: Freshet, cleanup: ExitStack, **options: object) -> None:
+    `tls` is the listener's option of that name.
+    """
+
+    def __init__(
+        self, freshet: Freshet, cleanup: ExitStack, tls: object = None, **options: object
+    ) -> None:
         self.freshet = freshet
         self.port = free_port()
         self._cleanup = cleanup
-        freshet.start({"gateway": f"{HOST}:{self.port}", **options})
+        address = f"{HOST}:{self.port}"
+        freshet.start({"gateway": {"listen": address, "tls": tls} if tls else address, **options})
         freshet.wait()
 
     def connect(self, **options: Any) -> redis.Redis:

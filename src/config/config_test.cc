@@ -106,7 +106,7 @@ TEST(Config, ErrorsNeverShowAPassword) {
        {"source: mysql://a:hunter2#x@db/shop", "source: mysql://a:hunter2/x@db/shop",
         "source: mysql://a:12/hunter2@db/shop", "source: a:hunter2@db/shop",
         "source: mysql://a:hunter2@db", "source:mysql://a:hunter2@db/shop: x",
-        "redis: rediss://:hunter2@cache", "redis: redis://:12?hunter2@cache"}) {
+        "redis: redis+sentinel://:hunter2@cache", "redis: redis://:12?hunter2@cache"}) {
     EXPECT_THAT(ErrorOf(line), HasSubstr("f.yaml:1: ")) << line;
     EXPECT_THAT(ErrorOf(line), Not(HasSubstr("hunter2")));
   }

@@ -5,7 +5,7 @@
 #include "http/mapped_key.h"
 #include "http/pool.h"
 #include "http/routes.h"
-#include "redis/connection.h"
+#include "redis/router.h"
 #include "views/documents.h"
 
 namespace freshet::http {
@@ -56,10 +56,9 @@ class Inspector {
  public:
   explicit Inspector(const Served& served)
       : served_(served),
-        redis_(kIdleConnections,
-               [served] {
-                 return std::make_unique<redis::Connection>(served.deployment.config().redis);
-               }),
+        redis_(
+            kIdleConnections,
+            [served] { return std::make_unique<redis::Router>(served.deployment.config().redis); }),
         databases_(kIdleConnections, [served] { return served.deployment.source()->Connect(); }) {}
 
   Reply Inspect(const Request& request) {
@@ -85,7 +84,7 @@ class Inspector {
 
  private:
   Side InRedis(const MappedKey& mapped) {
-    Side found = redis_.Use([&](redis::Connection& redis) {
+    Side found = redis_.Use([&](redis::Router& redis) {
       Side side;
       side.value =
           mapped.ValueJson(redis.Call({mapped.read_command(), mapped.key}), &side.stray_fields);
@@ -122,7 +121,7 @@ class Inspector {
   }
 
   Served served_;
-  Pool<redis::Connection> redis_;
+  Pool<redis::Router> redis_;
   Pool<Database> databases_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,8 +16,9 @@ class AsideKeys {
  public:
   static constexpr std::chrono::milliseconds kStaleLife{10'000};
 
-  // `own_prefix` is Config::OwnPrefix().
-  explicit AsideKeys(std::string own_prefix);
+  // `own_prefix` is Config::OwnPrefix(). While `on_cluster`, a name has a hash tag that puts it in
+  // the slot of its key.
+  AsideKeys(std::string own_prefix, std::function<bool()> on_cluster);
 
   std::string Checkpoint() const { return prefix_ + "checkpoint"; }
 
@@ -28,12 +30,15 @@ class AsideKeys {
   std::string Unchanged(std::string_view key) const;
   // What the key held before its last change.
   std::string Stale(std::string_view generation, std::string_view key) const;
-  std::string StalePrefix() const { return prefix_ + "stale:"; }
+  std::string StalePrefix(std::string_view key) const { return Start("stale:", key); }
 
  private:
   std::string Name(std::string_view kind, std::string_view key) const;
+  // All of a name that comes before the key.
+  std::string Start(std::string_view kind, std::string_view key) const;
 
   std::string prefix_;
+  std::function<bool()> on_cluster_;
 };
 
 }  // namespace freshet::redis

@@ -52,6 +52,7 @@ struct Responder::Outbox {
 Responder::Responder(Endpoint endpoint, std::vector<std::string> channels, std::string reply_prefix,
                      Handler handler)
     : endpoint_(std::move(endpoint)),
+      directory_(Directory::Of(endpoint_)),
       channels_(std::move(channels)),
       reply_prefix_(std::move(reply_prefix)),
       handler_(std::move(handler)),
@@ -72,12 +73,15 @@ Responder::~Responder() {
 }
 
 void Responder::Serve() {
-  Connection subscriber(endpoint_);
-  Connection publisher(endpoint_);
+  Router router(endpoint_);
+  const Slot slot = SlotOf(reply_prefix_);
+  Router::Node& node = router.OwnerOf(slot);
+  Connection& subscriber = router.Beside(node);
+  Connection& publisher = router.To(node);
   for (const std::string& channel : channels_) subscriber.Call({"SUBSCRIBE", channel});
   auto heard_at = steady_clock::now();
   for (auto ping_at = heard_at + kPingInterval; !stop_.Wait(milliseconds(0));) {
-    if (const auto reply = subscriber.TryReceive(kPingInterval, outbox_->waker)) {
+    if (const auto reply = subscriber.TryReceive(kListenerCheckInterval, outbox_->waker)) {
       heard_at = steady_clock::now();
       Dispatch(MessageIn(*reply));
     }
@@ -88,6 +92,7 @@ void Responder::Serve() {
     for (const auto& [channel, answer] : answers) {
       publisher.Call({"PUBLISH", channel, EncodeWords(answer)});
     }
+    if (directory_->layout()->OwnerOf(slot) != node.host) return;
     if (steady_clock::now() < ping_at) continue;
     if (heard_at < ping_at - kPingInterval) return;  // Half open: the last ping had no answer.
     ping_at = steady_clock::now() + kPingInterval;
@@ -108,11 +113,20 @@ void Responder::Dispatch(const Words& message) {
 }
 
 Asker::Asker(const Endpoint& endpoint, const std::string& reply_prefix)
-    : publisher_(endpoint), subscriber_(endpoint), reply_channel_(reply_prefix + RandomToken()) {
+    : router_(endpoint),
+      slot_(SlotOf(reply_prefix)),
+      node_(router_.OwnerOf(slot_)),
+      publisher_(router_.To(node_)),
+      subscriber_(router_.Beside(node_)),
+      reply_channel_(reply_prefix + RandomToken()) {
   subscriber_.Call({"SUBSCRIBE", reply_channel_});
 }
 
 std::optional<Words> Asker::Ask(const std::string& channel, Words question, milliseconds timeout) {
+  if (router_.directory().layout()->OwnerOf(slot_) != node_.host) {
+    throw Error(ErrorKind::kUnavailable, "Freshet's channels have moved to another node of Redis",
+                "try again");
+  }
   const auto deadline = steady_clock::now() + timeout;
   const std::string number = std::to_string(++asked_);
   question.insert(question.begin(), {reply_channel_, number});

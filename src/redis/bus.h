@@ -11,10 +11,11 @@
 
 #include "core/endpoint.h"
 #include "core/waker.h"
-#include "redis/connection.h"
+#include "redis/router.h"
 
 // Questions and answers between processes, over Redis pub/sub. It stores nothing, works when Redis
-// is out of memory, and tells at once when nobody is listening.
+// is out of memory, and tells at once when nobody is listening. A node of a Cluster counts only its
+// own listeners, so there everybody meets on the one that owns the slot of `reply_prefix`.
 namespace freshet::redis {
 
 using Words = std::vector<std::string>;
@@ -44,6 +45,7 @@ class Responder {
   void Dispatch(const Words& message);
 
   Endpoint endpoint_;
+  std::shared_ptr<Directory> directory_;  // So that it outlasts the connections.
   std::vector<std::string> channels_;
   std::string reply_prefix_;
   Handler handler_;
@@ -62,8 +64,11 @@ class Asker {
                            std::chrono::milliseconds timeout);
 
  private:
-  Connection publisher_;
-  Connection subscriber_;
+  Router router_;
+  Slot slot_;
+  Router::Node& node_;
+  Connection& publisher_;
+  Connection& subscriber_;
   std::string reply_channel_;
   uint64_t asked_ = 0;
   Waker never_;

@@ -14,14 +14,15 @@
 #include <system_error>
 #include <utility>
 
-#include "core/source.h"
 #include "core/text.h"
+#include "redis/directory.h"
 
 namespace freshet::redis {
 namespace {
 
 constexpr size_t kReadBytes = size_t{64} << 10;
 constexpr size_t kKeptBufferBytes = size_t{4} << 20;
+constexpr std::chrono::milliseconds kPrimaryCheckInterval{100};
 
 std::string ErrnoText() { return std::generic_category().message(errno); }
 
@@ -31,8 +32,11 @@ Connection::Socket::~Socket() {
   if (fd >= 0) close(fd);
 }
 
-Connection::Connection(const Endpoint& endpoint) : address_(endpoint.Address()) {
-  Open(endpoint);
+Connection::Connection(const Endpoint& endpoint, const Host& host,
+                       std::chrono::milliseconds patience)
+    : host_(host), address_(host.Address()), patience_(patience) {
+  Open();
+  if (endpoint.tls.enabled) Secure(endpoint);
   LogIn(endpoint);
 }
 
@@ -48,19 +52,42 @@ void Connection::LogIn(const Endpoint& endpoint) {
   if (!endpoint.database.empty() && endpoint.database != "0") Call({"SELECT", endpoint.database});
 }
 
-void Connection::Open(const Endpoint& endpoint) {
+void Connection::LastWhilePrimary(std::shared_ptr<Directory> directory) {
+  directory_version_ = directory->version();
+  const LayoutPtr layout = directory->layout();
+  // A node of a Cluster may be known from a redirection before the directory lists it.
+  if (!layout->cluster() || layout->IsPrimary(host_)) directory_ = std::move(directory);
+  if (!layout->cluster()) directory_version_ = 0;
+}
+
+void Connection::CheckPrimary() {
+  if (!directory_ || directory_->version() == directory_version_) return;
+  directory_version_ = directory_->version();
+  if (!directory_->layout()->IsPrimary(host_)) throw Deposed(host_);
+}
+
+void Connection::Secure(const Endpoint& endpoint) {
+  tls_.emplace(endpoint.tls, AcceptedNames(endpoint, host_));
+  for (Flush(); !tls_->established(); Flush()) {
+    Await(POLLIN);
+    Fill();
+  }
+}
+
+void Connection::Open() {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
   const int code =
-      getaddrinfo(endpoint.host.c_str(), std::to_string(endpoint.port).c_str(), &hints, &found);
+      getaddrinfo(host_.name.c_str(), std::to_string(host_.port).c_str(), &hints, &found);
   if (code != 0) throw Lost(gai_strerror(code));
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
 
   std::string reason;
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
     Socket attempt{socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-    const timeval timeout{kPeerTimeout.count(), 0};  // Bounds connect().
+    const timeval timeout{std::chrono::ceil<std::chrono::seconds>(patience_).count(),
+                          0};  // Bounds connect().
     const int on = 1;
     setsockopt(attempt.fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     setsockopt(attempt.fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -74,7 +101,27 @@ void Connection::Open(const Endpoint& endpoint) {
 }
 
 void Connection::Flush() {
-  for (std::string_view rest = out_; !rest.empty();) {
+  Write(out_);
+  out_.clear();
+  if (out_.capacity() > kKeptBufferBytes) out_.shrink_to_fit();
+}
+
+void Connection::Write(std::string_view bytes) {
+  CheckPrimary();
+  if (!tls_) {
+    Transmit(bytes);
+    return;
+  }
+  do {
+    sealed_.clear();
+    bytes.remove_prefix(tls_->Write(bytes, sealed_));
+    Transmit(sealed_);
+  } while (!bytes.empty() && !sealed_.empty());
+  if (!bytes.empty()) throw Lost(tls_->failure());
+}
+
+void Connection::Transmit(std::string_view bytes) {
+  for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t sent = send(socket_.fd, rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent >= 0) {
       rest.remove_prefix(static_cast<size_t>(sent));
@@ -84,8 +131,6 @@ void Connection::Flush() {
       throw Lost(ErrnoText());
     }
   }
-  out_.clear();
-  if (out_.capacity() > kKeptBufferBytes) out_.shrink_to_fit();
 }
 
 std::string_view Connection::Receive() {
@@ -134,26 +179,46 @@ void Connection::Fill() {
     in_end_ -= std::exchange(in_begin_, 0);
   }
   if (in_end_ == 0 && in_.size() > kKeptBufferBytes) std::string().swap(in_);
-  if (in_.size() < in_end_ + kReadBytes) in_.resize((2 * in_end_) + kReadBytes);
-  const ssize_t got = recv(socket_.fd, in_.data() + in_end_, in_.size() - in_end_, MSG_DONTWAIT);
-  if (got == 0) throw Lost("it closed the connection");
-  if (got > 0) {
-    in_end_ += static_cast<size_t>(got);
-  } else if (errno != EAGAIN && errno != EINTR) {
-    throw Lost(ErrnoText());
+  const auto room = [this] {
+    if (in_.size() < in_end_ + kReadBytes) in_.resize((2 * in_end_) + kReadBytes);
+    return std::span(in_).subspan(in_end_);
+  };
+  if (!tls_) {
+    in_end_ += Take(room());
+    return;
   }
+  if (!tls_->failure().empty()) throw Lost(tls_->failure());
+  const std::span<char> sealed = room().first(kReadBytes);
+  tls_->Feed({sealed.data(), Take(sealed)});
+  const size_t before = in_end_;
+  while (const size_t size = tls_->Read(room())) in_end_ += size;
+  if (in_end_ == before && !tls_->failure().empty()) throw Lost(tls_->failure());
+}
+
+size_t Connection::Take(std::span<char> room) {
+  const ssize_t got = recv(socket_.fd, room.data(), room.size(), MSG_DONTWAIT);
+  if (got == 0) throw Lost("it closed the connection");
+  if (got > 0) return static_cast<size_t>(got);
+  if (errno != EAGAIN && errno != EINTR) throw Lost(ErrnoText());
+  return 0;
 }
 
 void Connection::Await(short events) {
   pollfd waiting{socket_.fd, events, 0};
-  if (poll(&waiting, 1, static_cast<int>(std::chrono::milliseconds(kPeerTimeout).count())) == 0) {
-    throw Lost(fmt::format("no answer for {} s", kPeerTimeout.count()));
+  for (auto left = patience_; left.count() > 0; left -= kPrimaryCheckInterval) {
+    if (poll(&waiting, 1, static_cast<int>(kPrimaryCheckInterval.count())) != 0) return;
+    CheckPrimary();
   }
+  throw Lost(fmt::format("no answer for {} s", patience_.count() / 1000));
 }
 
 Error Connection::Lost(std::string_view reason) const {
-  return {ErrorKind::kUnavailable, fmt::format("cannot reach Redis at {}: {}", address_, reason),
-          "start Redis, or correct the address in `redis`"};
+  if (directory_) directory_->Doubt();
+  return {ErrorKind::kUnavailable,
+          fmt::format("cannot reach Redis at {}{}: {}", address_, tls_ ? " over TLS" : "", reason),
+          tls_ ? "start Redis with a `tls-port` and a valid certificate for that host; give its "
+                 "signer as `ca_file` under `tls`, and `cert_file` and `key_file` if it wants one"
+               : "start Redis, or correct the address in `redis`"};
 }
 
 Error Connection::Explain(std::string_view error_reply) const {
@@ -169,7 +234,8 @@ Error Connection::Explain(std::string_view error_reply) const {
     return {ErrorKind::kConfig, cause,
             "ACL SETUSER <user> ~freshet:* ~<each key template>* &freshet:* +@read +@write "
             "+@transaction +@pubsub +@scripting +@connection +info +time +command +acl|list "
-            "+acl|dryrun"};
+            "+acl|dryrun; on a Cluster also +cluster|info +cluster|slots +cluster|nodes. "
+            "docs/redis.md lists the least commands"};
   }
   if (code == "OOM") {
     return {ErrorKind::kUnavailable, cause,
@@ -178,10 +244,21 @@ Error Connection::Explain(std::string_view error_reply) const {
   if (code == "READONLY" || code == "MASTERDOWN") {
     return {ErrorKind::kUnavailable, cause, "point `redis` at the primary, not at a replica"};
   }
+  if (code == "CLUSTERDOWN" || code == "MOVED" || code == "ASK" || code == "TRYAGAIN") {
+    return {ErrorKind::kUnavailable, cause,
+            "wait for the failover or the resharding to end; `redis-cli --cluster check` shows "
+            "what is left"};
+  }
   if (code == "LOADING" || code == "BUSY") {
     return {ErrorKind::kUnavailable, cause, "wait until Redis is ready"};
   }
   return {ErrorKind::kRejected, cause, "see what the log of Redis says, and correct that"};
+}
+
+Error Deposed(const Host& host) {
+  return {ErrorKind::kUnavailable,
+          fmt::format("Redis at {} is no longer a primary", host.Address()),
+          "none is needed; Freshet goes on with the one that took its place"};
 }
 
 std::string_view InfoField(std::string_view info, std::string_view field) {

@@ -21,7 +21,7 @@ def call(node: RedisServer, *words: object) -> Any:
     """The reply as it is, with text for bytes."""
     with node.connect(decode_responses=True) as client:
         client.response_callbacks.clear()
-        return client.execute_command(*words)  # type: ignore[no-untyped-call]
+        return client.execute_command(*words)
 
 
 def is_primary(node: RedisServer) -> bool:

@@ -29,7 +29,7 @@ std::vector<std::vector<const View*>> FindOverlaps(const Plan& plan) {
 Context::Context(Worker& worker, ReadServices& reads, Services& services)
     : finder_(worker, reads),
       services_(services),
-      names_(reads.config().OwnPrefix()),
+      names_(reads.config().OwnPrefix(), [&worker] { return worker.nodes().cluster(); }),
       room_(worker, services, names_) {}
 
 RuledKey Context::Classify(const Freshness& freshness, std::string_view key) {

@@ -72,7 +72,7 @@ class Context {
   Finder finder_;
   Services& services_;
   const redis::AsideKeys names_;
-  const Scripts scripts_{names_};
+  const Scripts scripts_{finder_.worker(), finder_.stamps(), names_};
   WaitingRoom room_;
   Command get_;
   bool complained_ = false;

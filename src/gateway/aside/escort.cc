@@ -109,13 +109,12 @@ void Escort::Prepare() {
       if (IsError(reply)) *refusal = reply;
     });
   }
-  if (!deleted_.empty()) worker.Send(context_.scripts().Forget(deleted_), nullptr);
+  if (!deleted_.empty()) context_.scripts().Forget(deleted_);
   // With no keys this only waits for the commands above.
-  worker.SendRead(context_.scripts().Count(got_),
-                  [self = shared_from_this(), refusal](std::string_view reply) {
-                    self->context_.NoteMisses(self->got_, reply);
-                    refusal->empty() ? self->Forward() : self->request_.Finish(*refusal);
-                  });
+  context_.scripts().Count(got_, [self = shared_from_this(), refusal](std::string_view reply) {
+    self->context_.NoteMisses(self->got_, reply);
+    refusal->empty() ? self->Forward() : self->request_.Finish(*refusal);
+  });
 }
 
 void Escort::Forward() {

@@ -169,8 +169,7 @@ void Lookup::Count() {
     return;
   }
   context_.finder().stamps().Ask();
-  context_.worker().SendRead(context_.scripts().Count(keys_),
-                             [this](std::string_view reply) { OnCounted(reply); });
+  context_.scripts().Count(keys_, [this](std::string_view reply) { OnCounted(reply); });
 }
 
 void Lookup::OnCounted(std::string_view reply) {
@@ -201,8 +200,7 @@ void Lookup::Claim() {
                              .accept_stale = demand_.level == Consistency::kEventual};
   use_redis_ = ready;
   context_.finder().stamps().Ask();
-  context_.worker().SendRead(context_.scripts().Claim(keys_, options),
-                             [this](std::string_view reply) { OnClaimed(reply); });
+  context_.scripts().Claim(keys_, options, [this](std::string_view reply) { OnClaimed(reply); });
 }
 
 void Lookup::OnClaimed(std::string_view reply) {

@@ -1,6 +1,8 @@
 #include "gateway/aside/scripts.h"
 
+#include <map>
 #include <utility>
+#include <vector>
 
 #include "core/text.h"
 #include "redis/resp.h"
@@ -10,9 +12,14 @@
 namespace freshet::gateway::aside {
 namespace {
 
+constexpr std::string_view kGeneration = "local generation = redis.call('HGET', KEYS[1], 'leases')";
+// The anchor is in another slot, so it cannot be declared. It is absent if the key has moved.
+constexpr std::string_view kNodeGeneration = R"(
+local generation = redis.pcall('HGET', ARGV[#ARGV], 'leases')
+if type(generation) ~= 'string' then generation = false end)";
+
 constexpr std::string_view kPrelude = R"(
 local call = redis.call
-local generation = call('HGET', KEYS[1], 'leases')
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local out = {}
@@ -133,53 +140,11 @@ return out
 
 constexpr std::string_view kForget = R"(
 for i = 2, #KEYS, 3 do call('DEL', stale(KEYS[i]), KEYS[i + 1], KEYS[i + 2]) end
+return out
 )";
-
-// An EVAL whose first key is the checkpoint, and whose first argument is the stale copies' prefix.
-class Eval {
- public:
-  Eval(const redis::AsideKeys& names, std::initializer_list<std::string_view> parts) {
-    for (const std::string_view part : parts) script_.append(part);
-    Keys({names.Checkpoint()});
-    Args({names.StalePrefix()});
-  }
-
-  void Keys(std::initializer_list<std::string_view> keys) {
-    for (const std::string_view key : keys) resp::AppendBulk(keys_, key);
-    key_count_ += keys.size();
-  }
-
-  void Args(std::initializer_list<std::string_view> args) {
-    for (const std::string_view arg : args) resp::AppendBulk(args_, arg);
-    arg_count_ += args.size();
-  }
-
-  std::string Encode() const {
-    std::string wire;
-    resp::AppendHead(wire, '*', static_cast<int64_t>(3 + key_count_ + arg_count_));
-    resp::AppendBulk(wire, "EVAL");
-    resp::AppendBulk(wire, script_);
-    resp::AppendBulk(wire, std::to_string(key_count_));
-    wire.append(keys_).append(args_);
-    return wire;
-  }
-
- private:
-  std::string script_{kPrelude};
-  std::string keys_;
-  std::string args_;
-  size_t key_count_ = 0;
-  size_t arg_count_ = 0;
-};
 
 std::string Milliseconds(std::chrono::milliseconds time) { return std::to_string(time.count()); }
 std::string_view Flag(bool set) { return set ? "1" : "0"; }
-
-Eval OnCounts(const redis::AsideKeys& names, std::string_view body) {
-  Eval eval(names, {kCounts, body});
-  eval.Args({RandomToken(), Milliseconds(kLoadTimeout), Milliseconds(kLoadMemory)});
-  return eval;
-}
 
 std::string_view NameOf(LeasedFill::Kind kind) {
   if (kind == LeasedFill::Kind::kValue) return "value";
@@ -193,8 +158,75 @@ std::string_view NameOf(PlainWrite::Mode mode) {
 
 }  // namespace
 
-std::string Scripts::Claim(Keys keys, const ClaimOptions& options) const {
-  Eval eval(names_, {kClaim});
+class Scripts::Eval {
+ public:
+  // `last_argument` is left out if it is empty.
+  Eval(std::string script, std::string last_argument)
+      : script_(std::move(script)), last_argument_(std::move(last_argument)) {}
+
+  void Keys(std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) resp::AppendBulk(keys_, key);
+    key_count_ += keys.size();
+  }
+
+  void Args(std::initializer_list<std::string_view> args) {
+    for (const std::string_view arg : args) resp::AppendBulk(args_, arg);
+    arg_count_ += args.size();
+  }
+
+  std::string Encode() {
+    if (!last_argument_.empty()) Args({last_argument_});
+    std::string wire;
+    resp::AppendHead(wire, '*', static_cast<int64_t>(3 + key_count_ + arg_count_));
+    resp::AppendBulk(wire, "EVAL");
+    resp::AppendBulk(wire, script_);
+    resp::AppendBulk(wire, std::to_string(key_count_));
+    wire.append(keys_).append(args_);
+    return wire;
+  }
+
+ private:
+  std::string script_;
+  std::string last_argument_;
+  std::string keys_;
+  std::string args_;
+  size_t key_count_ = 0;
+  size_t arg_count_ = 0;
+};
+
+// Its first key is the checkpoint, or on a Cluster only holds that place, and its first argument is
+// the stale copies' prefix.
+Scripts::Eval Scripts::Begin(std::string_view first_key,
+                             std::initializer_list<std::string_view> parts) const {
+  const bool cluster = worker_.nodes().cluster();
+  std::string script(cluster ? kNodeGeneration : kGeneration);
+  script.append(kPrelude);
+  for (const std::string_view part : parts) script.append(part);
+  Eval eval(std::move(script), cluster ? stamps_.AnchorFor(first_key) : "");
+  eval.Keys({cluster ? std::string(first_key) : names_.Checkpoint()});
+  eval.Args({names_.StalePrefix(first_key)});
+  return eval;
+}
+
+Scripts::Eval Scripts::BeginOnCounts(std::string_view first_key, std::string_view body) const {
+  Eval eval = Begin(first_key, {kCounts, body});
+  eval.Args({RandomToken(), Milliseconds(kLoadTimeout), Milliseconds(kLoadMemory)});
+  return eval;
+}
+
+void Scripts::Run(size_t items, const Maker& make, OnReply done) const {
+  if (items == 0) {
+    worker_.SendRead("*1\r\n$4\r\nPING\r\n", std::move(done));
+  } else if (items == 1 || !worker_.nodes().cluster()) {
+    worker_.SendRead(make(0, items), std::move(done));
+  } else {
+    const auto parts = Gathering::Merging(items, Merge::kJoin, std::move(done));
+    for (size_t i = 0; i < items; ++i) worker_.SendRead(make(i, 1), parts->Next());
+  }
+}
+
+std::string Scripts::MakeClaim(Keys keys, const ClaimOptions& options) const {
+  Eval eval = Begin(keys[0], {kClaim});
   eval.Args({options.take_leases ? RandomToken() : std::string(kVoidLease),
              Milliseconds(options.hold), Milliseconds(options.hold + kLoadMemory),
              Flag(options.accept_stale)});
@@ -202,43 +234,116 @@ std::string Scripts::Claim(Keys keys, const ClaimOptions& options) const {
   return eval.Encode();
 }
 
-std::string Scripts::Fill(std::span<const LeasedFill> fills) const {
-  Eval eval(names_, {kFill});
-  for (const LeasedFill& fill : fills) {
-    eval.Keys({fill.key, names_.Lease(fill.key)});
-    eval.Args({fill.lease, NameOf(fill.kind), fill.value, Milliseconds(fill.ttl)});
+void Scripts::Claim(Keys keys, const ClaimOptions& options, OnReply done) const {
+  if (keys.size() > 1 && worker_.nodes().cluster()) {
+    ClaimApart(keys, options, std::move(done));
+  } else {
+    worker_.SendRead(MakeClaim(keys, options), std::move(done));
   }
-  return eval.Encode();
 }
 
-std::string Scripts::Count(Keys keys) const {
-  Eval eval = OnCounts(names_, kCount);
+// Takes the leases one by one, and gives them back unless it gets them all.
+void Scripts::ClaimApart(Keys keys, const ClaimOptions& options, OnReply done) const {
+  // A key that is named twice must not wait for itself.
+  std::map<std::string_view, size_t> numbers;
+  std::vector<std::string_view> distinct;
+  std::vector<size_t> order;
   for (const std::string_view key : keys) {
-    eval.Keys({key, names_.Loads(key), names_.Unchanged(key)});
+    const auto [entry, is_new] = numbers.try_emplace(key, distinct.size());
+    if (is_new) distinct.push_back(key);
+    order.push_back(entry->second);
   }
-  return eval.Encode();
+  const auto conclude = [this, distinct, order = std::move(order),
+                         done = std::move(done)](std::span<const std::string> claims) {
+    std::string reply;
+    resp::AppendHead(reply, '*', 2 * std::ssize(order));
+    for (size_t i = 0; i < order.size(); ++i) {
+      const std::string& claim = claims[order[i]];
+      resp::Cursor words(claim);
+      const resp::Token head = words.Next();
+      if (head.type == '*' && head.number == 2) {
+        reply.append(claim, head.wire_bytes);
+        continue;
+      }
+      Release(distinct, claims);
+      reply = claim;
+      if (head.type != '*') break;
+      reply = "*4\r\n";
+      reply.append(words.NextElement());
+      words.Next();
+      resp::AppendHead(reply, ':', static_cast<int64_t>(i));
+      while (!words.done()) reply.append(words.NextElement());
+      break;
+    }
+    done(reply);
+  };
+  const auto parts = std::make_shared<Gathering>(distinct.size(), conclude);
+  for (const std::string_view& key : distinct) {
+    worker_.SendRead(MakeClaim({&key, 1}, options), parts->Next());
+  }
 }
 
-std::string Scripts::Set(std::span<const PlainWrite> writes,
-                         std::span<const LoadLedger::Known> known) const {
-  Eval eval = OnCounts(names_, kSet);
-  for (size_t i = 0; i < writes.size(); ++i) {
-    const PlainWrite& write = writes[i];
-    eval.Keys(
-        {write.key, names_.Loads(write.key), names_.Unchanged(write.key), names_.Lease(write.key)});
-    eval.Args({NameOf(write.mode), Flag(write.allowed), write.value, write.unit,
-               std::to_string(write.expiry), known[i].count_id, std::to_string(known[i].counted),
-               std::to_string(known[i].uncounted)});
+void Scripts::Release(Keys keys, std::span<const std::string> claims) const {
+  std::vector<LeasedFill> releases;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    resp::Cursor words(claims[i]);
+    words.Next();
+    if (words.Next().text != "lease") continue;
+    releases.push_back({.key = keys[i], .lease = words.Next().text});
+    releases.back().kind = LeasedFill::Kind::kRelease;
   }
-  return eval.Encode();
+  Fill(releases, [](std::string_view) {});
 }
 
-std::string Scripts::Forget(Keys keys) const {
-  Eval eval(names_, {kForget});
-  for (const std::string_view key : keys) {
-    eval.Keys({key, names_.Lease(key), names_.Unchanged(key)});
-  }
-  return eval.Encode();
+void Scripts::Fill(std::span<const LeasedFill> fills, OnReply done) const {
+  const auto make = [&](size_t first, size_t count) {
+    Eval eval = Begin(fills[first].key, {kFill});
+    for (const LeasedFill& fill : fills.subspan(first, count)) {
+      eval.Keys({fill.key, names_.Lease(fill.key)});
+      eval.Args({fill.lease, NameOf(fill.kind), fill.value, Milliseconds(fill.ttl)});
+    }
+    return eval.Encode();
+  };
+  Run(fills.size(), make, std::move(done));
+}
+
+void Scripts::Count(Keys keys, OnReply done) const {
+  const auto make = [&](size_t first, size_t count) {
+    Eval eval = BeginOnCounts(keys[first], kCount);
+    for (const std::string_view key : keys.subspan(first, count)) {
+      eval.Keys({key, names_.Loads(key), names_.Unchanged(key)});
+    }
+    return eval.Encode();
+  };
+  Run(keys.size(), make, std::move(done));
+}
+
+void Scripts::Set(std::span<const PlainWrite> writes, std::span<const LoadLedger::Known> known,
+                  OnReply done) const {
+  const auto make = [&](size_t first, size_t count) {
+    Eval eval = BeginOnCounts(writes[first].key, kSet);
+    for (size_t i = first; i < first + count; ++i) {
+      const PlainWrite& write = writes[i];
+      eval.Keys({write.key, names_.Loads(write.key), names_.Unchanged(write.key),
+                 names_.Lease(write.key)});
+      eval.Args({NameOf(write.mode), Flag(write.allowed), write.value, write.unit,
+                 std::to_string(write.expiry), known[i].count_id, std::to_string(known[i].counted),
+                 std::to_string(known[i].uncounted)});
+    }
+    return eval.Encode();
+  };
+  Run(writes.size(), make, std::move(done));
+}
+
+void Scripts::Forget(Keys keys) const {
+  const auto make = [&](size_t first, size_t count) {
+    Eval eval = Begin(keys[first], {kForget});
+    for (const std::string_view key : keys.subspan(first, count)) {
+      eval.Keys({key, names_.Lease(key), names_.Unchanged(key)});
+    }
+    return eval.Encode();
+  };
+  Run(keys.size(), make, [](std::string_view) {});
 }
 
 }  // namespace freshet::gateway::aside

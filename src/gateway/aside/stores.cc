@@ -53,13 +53,13 @@ void Stores::EndLoads(std::vector<PlainWrite> writes, OnReply done) {
     }
     known.push_back(ledger.Take(write.key, worker.now()));
   }
-  const std::string script = context_.scripts().Set(writes, known);
-  const auto ended = [this, &ledger, writes = std::move(writes), known = std::move(known),
+  const auto ended = [this, &ledger, writes, known,
                       done = std::move(done)](std::string_view reply) {
     resp::Cursor answers(reply);
     answers.Next();
     for (size_t i = 0; i < writes.size(); ++i) {
       Evict(writes[i].key);
+      if (IsError(reply) && writes[i].mode == PlainWrite::Mode::kWritten) Unlink(writes[i].key);
       answers.Next();
       if (answers.Next().number == 1) ledger.NoteRecounted(writes[i].key, known[i].count_id);
       if (!IsError(reply) || known[i].uncounted == 0) continue;
@@ -71,7 +71,7 @@ void Stores::EndLoads(std::vector<PlainWrite> writes, OnReply done) {
   };
   if (worker.redis_reachable()) {
     // Giving up is safe: the script judges the value whenever it runs.
-    worker.SendRead(script, ended);
+    context_.scripts().Set(writes, known, ended);
   } else {
     ended(kNotSent);
   }
@@ -103,11 +103,9 @@ void Stores::SendFills(Request& request, std::vector<LeasedFill> fills) {
     FinishFills(request, fills, kNotSent);
     return;
   }
-  const std::string script = context_.scripts().Fill(fills);
-  context_.worker().SendRead(script,
-                             [this, &request, fills = std::move(fills)](std::string_view reply) {
-                               FinishFills(request, fills, reply);
-                             });
+  context_.scripts().Fill(fills, [this, &request, fills](std::string_view reply) {
+    FinishFills(request, fills, reply);
+  });
 }
 
 void Stores::FinishFills(Request& request, std::span<const LeasedFill> fills,
@@ -133,6 +131,13 @@ void Stores::FinishFills(Request& request, std::span<const LeasedFill> fills,
     services.Announce(std::move(result));
   }
   request.Finish(out);
+}
+
+// For a value that Redis has stored and no script could judge, as while its slot is moving.
+void Stores::Unlink(std::string_view key) {
+  std::string command;
+  resp::AppendCommand(command, {"UNLINK", key});
+  context_.worker().Send(command, nullptr);
 }
 
 void Stores::Evict(std::string_view key) {

@@ -26,6 +26,7 @@ class Stores {
   void Evict(std::string_view key);
 
  private:
+  void Unlink(std::string_view key);
   void SendFills(Request& request, std::vector<LeasedFill> fills);
   void FinishFills(Request& request, std::span<const LeasedFill> fills, std::string_view reply);
   // Takes up to a tenth off, so that keys that were filled together do not expire together.

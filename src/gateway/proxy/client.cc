@@ -45,13 +45,13 @@ size_t ParseAhead(std::string_view bytes, std::span<Command> commands) {
 
 }  // namespace
 
-Client::Client(Shard& shard, int fd, uint64_t id)
+Client::Client(Shard& shard, int fd, uint64_t id, const Tls* tls)
     : shard_(shard),
       stream_(shard.loop(), *this),
       replies_(stream_.out()),
       session_{.id = id},
       window_(kFirstWindow) {
-  stream_.Open(fd);
+  stream_.Open(fd, tls != nullptr ? std::make_unique<redis::TlsSession>(*tls) : nullptr);
 }
 
 void Client::Close() {
@@ -182,10 +182,10 @@ bool Client::Dispatch(Command& command) {
   }
   if (transaction_) return InTransaction(command);
   command.db = login_ ? login_->identity().db : 0;
-  return Route(command);
+  return Steer(command);
 }
 
-bool Client::Route(Command& command) {
+bool Client::Steer(Command& command) {
   const CommandInfo& info = *command.info;
   if (!info.Accepts(command.args.size()) && (info.role != Role::kPlain || !login_)) {
     return Answer(ArityError(info));
@@ -268,14 +268,17 @@ bool Client::Wait(const Command& command) {
       return;
     }
     wait_link_ = shard_.upstream().own().Borrow();
-    std::string mark;
-    resp::AppendCommand(mark, {"SET", "freshet:wait", "", "PX", "1"});
-    wait_link_->Send(mark, [this, wait, ticket](std::string_view marked) {
+    const auto mark = [](std::string_view tag) {
+      std::string set;
+      resp::AppendCommand(set, {"SET", fmt::format("freshet:wait{}", tag), "", "PX", "1"});
+      return set;
+    };
+    wait_link_->SendToPrimaries(mark, [this, wait, ticket](std::string_view marked) {
       const auto finish = [this, ticket](std::string_view reply) {
         if (wait_link_) shard_.upstream().own().Return(std::move(wait_link_));
         Finish(ticket, reply);
       };
-      if (IsError(marked)) {
+      if (IsError(marked) || !wait_link_) {
         finish(marked);
       } else {
         wait_link_->Send((*wait)->wire, finish);

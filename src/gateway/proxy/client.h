@@ -27,7 +27,7 @@ class Shard;
 // connection, and client_transaction.cc has MULTI.
 class Client final : public Watcher {
  public:
-  Client(Shard& shard, int fd, uint64_t id);
+  Client(Shard& shard, int fd, uint64_t id, const Tls* tls);
 
   void Close();
   // To be called now and then.
@@ -45,7 +45,7 @@ class Client final : public Watcher {
 
   // What keeps a client on its own link, besides subscriptions, WATCH and MULTI.
   struct OwnLink {
-    std::unique_ptr<Link> link;
+    std::unique_ptr<Route> link;
     std::shared_ptr<Login>
         lender;  // Null once the link has state that another client must not get.
     bool pinned = false;
@@ -56,6 +56,7 @@ class Client final : public Watcher {
   struct Transaction {
     int db = 0;            // After the SELECTs in it.
     bool offline = false;  // Redis was down, so it is queued here alone.
+    bool held = false;     // So it is on a Cluster, until EXEC shows which node must run it.
     bool aborted = false;
     bool concerned = false;  // A handler wants it.
     bool edits_acl = false;
@@ -68,7 +69,7 @@ class Client final : public Watcher {
   void LimitBeforeLogin();
   // Each function that takes a command returns false if it must be offered again later.
   bool Dispatch(Command& command);
-  bool Route(Command& command);
+  bool Steer(Command& command);
   bool Pass(const Command& command);
   bool Offer(const Command& command);
   bool Answer(std::string_view reply);
@@ -83,7 +84,7 @@ class Client final : public Watcher {
   // Sends a command for which Enter() has succeeded. `effect` runs if Redis accepts it.
   void Send(const Command& command);
   void Send(const Command& command, Task effect);
-  Link& link() { return own_ ? *own_->link : login_->shared(); }
+  Route& link() { return own_ ? *own_->link : login_->shared(); }
   bool deaf() const;
   size_t backlog_bytes() const { return stream_.unsent_bytes() + replies_.early_bytes(); }
 
@@ -109,6 +110,8 @@ class Client final : public Watcher {
   bool InTransaction(Command& command);
   bool Queue(const Command& command);
   bool QueueSelect(const Command& command);
+  // Asks whether Redis would allow a command that is not sent yet. `done` gets `reply` if so.
+  void Vet(const Command& command, std::string_view reply, OnReply done);
   bool Abort(std::string_view reply);
   bool Exec(const Command& command);
   std::vector<StoredCommand> Block() const;
@@ -125,7 +128,7 @@ class Client final : public Watcher {
   std::string refusal_;                        // Why Redis has just refused it.
   std::map<std::string, std::string> labels_;  // The commands that named it, by what they set.
   std::unique_ptr<OwnLink> own_;
-  std::unique_ptr<Link> wait_link_;
+  std::unique_ptr<Route> wait_link_;
   std::unique_ptr<Transaction> transaction_;
 
   uint32_t unfinished_ = 0;

@@ -20,16 +20,25 @@ constexpr std::string_view kExecAbort =
 
 bool Client::Multi(const Command& command) {
   if (!Borrow()) return false;
-  const auto begin = [this, ticket = Begin()](std::string_view reply) {
+  const bool held = shard_.nodes().cluster();
+  const auto begin = [this, held, ticket = Begin()](std::string_view reply) {
     const bool offline = reply == kNotSent;
     if (offline || !IsError(reply)) {
-      transaction_ =
-          std::make_unique<Transaction>(Transaction{.db = identity().db, .offline = offline});
+      transaction_ = std::make_unique<Transaction>(
+          Transaction{.db = identity().db, .offline = offline, .held = held});
     }
     Finish(ticket, offline ? kOk : reply);
   };
-  link().Send(command.wire, begin);
+  held ? Vet(command, kOk, begin) : link().Send(command.wire, begin);
   return true;
+}
+
+void Client::Vet(const Command& command, std::string_view reply, OnReply done) {
+  const auto stored = std::make_shared<StoredCommand>(command);
+  shard_.upstream().access().Authorize(
+      login_->user(), **stored, [stored, reply, done = std::move(done)](std::string_view refusal) {
+        done(refusal.empty() ? reply : refusal);
+      });
 }
 
 bool Client::InTransaction(Command& command) {
@@ -83,10 +92,11 @@ bool Client::Queue(const Command& command) {
   transaction.databases.push_back(command.db);
   transaction.concerned = transaction.concerned || shard_.Concerns(command);
   if (transaction.offline) return Answer("+QUEUED\r\n");
-  link().Send(command.wire, [this, ticket = Begin()](std::string_view reply) {
+  const auto queued = [this, ticket = Begin()](std::string_view reply) {
     if (transaction_ && IsError(reply)) transaction_->aborted = true;
     Finish(ticket, reply);
-  });
+  };
+  transaction.held ? Vet(command, "+QUEUED\r\n", queued) : link().Send(command.wire, queued);
   return true;
 }
 
@@ -113,7 +123,7 @@ bool Client::Exec(const Command& command) {
   const Transaction& transaction = *transaction_;
   // In the usual case EXEC need not wait for the replies to the commands before it.
   const bool plain = !transaction.concerned && !transaction.aborted && !transaction.offline &&
-                     own_->lender != nullptr;
+                     !transaction.held && own_->lender != nullptr;
   exclusive_ = !plain;
   if (!Enter(Lane::kPassing)) return false;
   if (transaction.aborted) {
@@ -162,15 +172,20 @@ void Client::Commit(OnReply done) {
       done(reply);
     };
   }
-  link().Send("*1\r\n$4\r\nEXEC\r\n", std::move(done));
+  if (transaction->held) {
+    link().cluster().SendBlock(transaction->commands, std::move(done));
+  } else {
+    link().Send("*1\r\n$4\r\nEXEC\r\n", std::move(done));
+  }
 }
 
 void Client::RollBack() {
   const std::unique_ptr<Transaction> transaction = std::move(transaction_);
-  session_.watching = false;
-  if (transaction->offline || !own_) return;
+  const bool watching = std::exchange(session_.watching, false);
+  if (transaction->offline || !own_ || (transaction->held && !watching)) return;
   ++unfinished_;
-  link().Send("*1\r\n$7\r\nDISCARD\r\n", [this](std::string_view reply) {
+  const std::string_view undo = transaction->held ? kUnwatchCommand : "*1\r\n$7\r\nDISCARD\r\n";
+  link().Send(undo, [this](std::string_view reply) {
     // A user that may not DISCARD leaves the link inside MULTI.
     if (reply != kOk && own_) {
       if (own_->pinned) Close();

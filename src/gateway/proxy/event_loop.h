@@ -45,8 +45,8 @@ class EventLoop {
     watcher.scheduled_ = true;
     scheduled_.push_back(&watcher);
   }
-  // Destroys `watcher` once nothing in this turn can refer to it.
-  void Retire(std::unique_ptr<Watcher> watcher) { retired_.push_back(std::move(watcher)); }
+  // Destroys a watcher, or the owner of some, once nothing in this turn can refer to it.
+  void Retire(std::shared_ptr<void> watcher) { retired_.push_back(std::move(watcher)); }
 
   void After(Clock::duration delay, Task task);
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
@@ -68,7 +68,7 @@ class EventLoop {
   std::multimap<Clock::time_point, Task> timers_;
   std::vector<Watcher*> scheduled_;
   std::vector<Watcher*> ending_;
-  std::vector<std::unique_ptr<Watcher>> retired_;
+  std::vector<std::shared_ptr<void>> retired_;
 };
 
 }  // namespace freshet::gateway

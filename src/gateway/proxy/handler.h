@@ -22,6 +22,8 @@
 // Request::FinishFromAnyThread(). Nothing on a loop may block.
 namespace freshet::gateway {
 
+class Nodes;
+
 using Clock = std::chrono::steady_clock;
 
 // Gets one whole reply, which is valid during the call. It is always called, unless the loop
@@ -33,6 +35,11 @@ inline constexpr std::string_view kNotSent =
     "-ERR Freshet cannot reach Redis; the command was not run. Retry, and see `freshet status`\r\n";
 inline constexpr std::string_view kOutcomeUnknown =
     "-ERR Freshet lost its connection to Redis; the command may or may not have run\r\n";
+
+// For a MULTI block that no one node of a Cluster can run.
+inline constexpr std::string_view kCrossSlotBlock =
+    "-EXECABORT Transaction discarded: its keys are in different slots of the Cluster behind "
+    "Freshet; give them the same {hash tag}, or send the commands without MULTI\r\n";
 
 // Whether `reply` says that Redis is down, loading or busy, and nothing about the command.
 bool IsUnavailable(std::string_view reply);
@@ -116,7 +123,11 @@ class Worker {
   // failure.
   virtual void Send(std::string_view command, OnReply done) = 0;
   // The same for a command without effects, but gives up with kNotSent when Redis is silent.
+  // On a Cluster only commands on one slot run in order, and only these are answered in order.
   virtual void SendRead(std::string_view command, OnReply done) = 0;
+  // Send() for a command without keys that each primary must run. `done` gets the first error.
+  virtual void SendToPrimaries(std::string_view command, OnReply done) = 0;
+  virtual const Nodes& nodes() const = 0;
 
   // A command to pass to Request::Authorize().
   virtual StoredCommand MakeCommand(std::initializer_list<std::string_view> words) = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/error.h"
 #include "core/source.h"
 
 namespace freshet::gateway {
@@ -12,22 +13,36 @@ namespace freshet::gateway {
 bool IsUnavailable(std::string_view reply) {
   return reply.starts_with('-') &&
          (reply == kNotSent || reply == kOutcomeUnknown || reply.starts_with("-LOADING ") ||
-          reply.starts_with("-BUSY ") || reply.starts_with("-MASTERDOWN "));
+          reply.starts_with("-BUSY ") || reply.starts_with("-MASTERDOWN ") ||
+          reply.starts_with("-CLUSTERDOWN "));
 }
 
 std::string Identity::Hello() const {
   std::string hello;
   const std::string version = std::to_string(protocol);
-  if (user) {
-    resp::AppendCommand(hello, {"HELLO", version, "AUTH", *user, password});
+  std::string secret = password;
+  try {
+    if (!password_file.empty()) secret = Endpoint{.password_file = password_file}.ReadPassword();
+  } catch (const Error&) {
+    // Redis refuses the login, and the pipeline says that the file cannot be read.
+  }
+  if (user || !secret.empty()) {
+    resp::AppendCommand(hello, {"HELLO", version, "AUTH", user.value_or("default"), secret});
   } else {
     resp::AppendCommand(hello, {"HELLO", version});
   }
   return hello;
 }
 
-Link::Link(EventLoop& loop, Resolver& resolver, std::optional<Identity> identity)
-    : loop_(loop), resolver_(resolver), identity_(std::move(identity)), stream_(loop, *this) {}
+Link::Link(const Surroundings& around, const Hooks& hooks, std::optional<Identity> identity,
+           std::optional<Nodes::Id> node)
+    : loop_(around.loop),
+      nodes_(around.nodes),
+      hooks_(hooks),
+      follows_home_(!node),
+      node_(node),
+      identity_(std::move(identity)),
+      stream_(loop_, *this) {}
 
 void Link::Send(std::string_view command, OnReply done, bool impatient) {
   if (pending_.empty() && ready()) heard_ = loop_.now();
@@ -72,6 +87,13 @@ void Link::CheckSilence(std::optional<Clock::duration> patience) {
   const bool logging_in = state_ == State::kLoggingIn;
   const bool owed = logging_in || (ready() && patience && !pending_.empty());
   if (owed && loop_.now() - heard_ > patience.value_or(kPeerTimeout)) Lose();
+  if (!stream_.is_open() || nodes_.IsPrimary(*node_)) return;
+  // A node of a Cluster redirects what it has been sent; Sentinel's old primary would run it.
+  if (!nodes_.cluster() || (ready() && pending_.empty()) || silent()) Lose();
+}
+
+bool Link::silent() const {
+  return !pending_.empty() && loop_.now() - heard_ > std::chrono::seconds(1);
 }
 
 void Link::OnTurnEnd() {
@@ -80,12 +102,12 @@ void Link::OnTurnEnd() {
 }
 
 void Link::Connect() {
-  const int fd = resolver_.Connect(attempt_);
-  if (fd < 0) {
+  if (!nodes_.known()) nodes_.Sync();
+  if (follows_home_ && nodes_.known()) node_ = nodes_.home();
+  if (!node_ || !nodes_.Connect(*node_, stream_, attempt_)) {
     Lose();
     return;
   }
-  stream_.Open(fd);
   state_ = State::kLoggingIn;
   login_replies_ = 1;
   if (!identity_) {
@@ -125,7 +147,7 @@ void Link::OnFrame(std::string_view frame) {
     OnLoginReply(frame);
     return;
   }
-  if (take_push ? take_push(frame) : frame[0] == '>') return;
+  if (hooks_.take_push ? hooks_.take_push(frame) : frame[0] == '>') return;
   if (pending_.empty()) {
     Lose();
   } else if (const OnReply done = pending_.Pop().done) {
@@ -148,9 +170,10 @@ void Link::OnLoginReply(std::string_view reply) {
 
 void Link::Lose(std::string_view refusal) {
   const Loss loss{.was_ready = ready(), .refusal = refusal};
-  if (!loss.was_ready && refusal.empty()) resolver_.Failed(attempt_);
+  if (node_ && !loss.was_ready && refusal.empty()) nodes_.Failed(*node_, attempt_);
+  nodes_.Doubt();
   // A copy, since the owner may replace it while it runs.
-  if (const auto notify = on_loss) notify(loss);
+  if (const auto notify = hooks_.on_loss) notify(loss);
   Close();
 }
 

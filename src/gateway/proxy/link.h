@@ -6,13 +6,21 @@
 #include <string>
 #include <string_view>
 
+#include "gateway/proxy/command_table.h"
 #include "gateway/proxy/event_loop.h"
-#include "gateway/proxy/resolver.h"
+#include "gateway/proxy/nodes.h"
 #include "gateway/proxy/ring.h"
 #include "gateway/proxy/stream.h"
 #include "redis/resp.h"
 
 namespace freshet::gateway {
+
+// What one loop's connections to Redis work with.
+struct Surroundings {
+  EventLoop& loop;
+  Nodes& nodes;
+  CommandTable& commands;
+};
 
 // Who a connection to Redis is, and how it is set.
 struct Identity {
@@ -20,6 +28,8 @@ struct Identity {
   std::string password;
   int protocol = 2;
   int db = 0;
+  bool own = false;           // It is Freshet's.
+  std::string password_file;  // Read at each login, in place of `password`.
 
   auto operator<=>(const Identity&) const = default;
 
@@ -36,14 +46,18 @@ class Link final : public Watcher {
     std::string_view refusal;  // The error with which Redis refused the identity, if it did.
   };
 
-  // Without an identity, a link uses the connection as Redis hands it out.
-  Link(EventLoop& loop, Resolver& resolver, std::optional<Identity> identity);
+  struct Hooks {
+    // Gets each frame first, and returns true for one that is not the reply to a command.
+    // If it is not set, pushes are dropped.
+    std::function<bool(std::string_view frame)> take_push;
+    // Called before the outstanding commands are failed.
+    std::function<void(const Loss&)> on_loss;
+  };
 
-  // Gets each frame first, and returns true for one that is not the reply to a command.
-  // If it is not set, pushes are dropped.
-  std::function<bool(std::string_view frame)> take_push;
-  // Called before the outstanding commands are failed.
-  std::function<void(const Loss&)> on_loss;
+  // Without an identity, a link uses the connection as Redis hands it out. Without a node, it
+  // connects to whichever is Nodes::home(). `hooks` must outlive it.
+  Link(const Surroundings& around, const Hooks& hooks, std::optional<Identity> identity,
+       std::optional<Nodes::Id> node = std::nullopt);
 
   // `done` is never called from within. An `impatient` command can be given up on.
   void Send(std::string_view command, OnReply done, bool impatient = false);
@@ -54,11 +68,13 @@ class Link final : public Watcher {
   // Answers the impatient commands with kNotSent.
   void GiveUp();
   // Counts the link as lost if it has been logging in for longer than kPeerTimeout, or if Redis has
-  // owed it a reply, and been silent, for longer than `patience`. To be called now and then.
+  // owed it a reply, and been silent, for longer than `patience`, or if its server is no longer
+  // a primary. To be called now and then.
   void CheckSilence(std::optional<Clock::duration> patience);
 
   void SetReading(bool reading) { stream_.SetReading(reading); }
-  void SetIdentity(Identity identity) { identity_ = std::move(identity); }
+  // Whether Redis has owed it a reply, and said nothing, for over a second.
+  bool silent() const;
   bool ready() const { return state_ == State::kReady; }
 
   void OnEvents(uint32_t epoll_events) override;
@@ -78,7 +94,10 @@ class Link final : public Watcher {
   void Lose(std::string_view refusal = {});
 
   EventLoop& loop_;
-  Resolver& resolver_;
+  Nodes& nodes_;
+  const Hooks& hooks_;
+  const bool follows_home_;
+  std::optional<Nodes::Id> node_;
   std::optional<Identity> identity_;
   Stream stream_;
   resp::FrameScanner scanner_;

@@ -5,28 +5,22 @@
 
 namespace freshet::gateway {
 
-Login::Login(EventLoop& loop, Resolver& resolver, const Identity& identity,
+Login::Login(const Surroundings& around, const Identity& identity,
              std::shared_ptr<Access::User> user)
-    : loop_(loop),
-      resolver_(resolver),
+    : around_(around),
       identity_(identity),
       user_(std::move(user)),
-      shared_(std::make_unique<Link>(loop, resolver, identity)) {}
+      shared_(std::make_unique<Route>(around, identity)) {}
 
-void Login::SetIdentity(const Identity& identity) {
-  identity_ = identity;
-  shared_->SetIdentity(identity);
-}
-
-std::unique_ptr<Link> Login::Borrow() {
-  if (spares_.empty()) return std::make_unique<Link>(loop_, resolver_, identity_);
-  std::unique_ptr<Link> link = std::move(spares_.back());
+std::unique_ptr<Route> Login::Borrow() {
+  if (spares_.empty()) return std::make_unique<Route>(around_, identity_);
+  std::unique_ptr<Route> link = std::move(spares_.back());
   spares_.pop_back();
   unused_spares_ = std::min(unused_spares_, spares_.size());
   return link;
 }
 
-void Login::Return(std::unique_ptr<Link> link) {
+void Login::Return(std::unique_ptr<Route> link) {
   link->take_push = nullptr;
   link->on_loss = nullptr;
   link->SetReading(true);
@@ -35,12 +29,18 @@ void Login::Return(std::unique_ptr<Link> link) {
 
 void Login::DropUnusedSpares() {
   const auto end = spares_.begin() + static_cast<ptrdiff_t>(unused_spares_);
-  for (auto spare = spares_.begin(); spare != end; ++spare) Discard(loop_, std::move(*spare));
+  for (auto spare = spares_.begin(); spare != end; ++spare)
+    Discard(around_.loop, std::move(*spare));
   spares_.erase(spares_.begin(), end);
   unused_spares_ = spares_.size();
 }
 
-void Discard(EventLoop& loop, std::unique_ptr<Link> link) {
+void Login::DropSpares() {
+  unused_spares_ = spares_.size();
+  DropUnusedSpares();
+}
+
+void Discard(EventLoop& loop, std::unique_ptr<Route> link) {
   if (!link) return;
   link->on_loss = nullptr;
   link->Close();

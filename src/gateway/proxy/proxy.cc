@@ -1,7 +1,6 @@
 #include "gateway/proxy/proxy.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,25 +14,17 @@
 #include "gateway/proxy/shard.h"
 
 namespace freshet::gateway {
-namespace {
-
-// The usual soft limit of 1,024 descriptors is there for programs that use select().
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-}  // namespace
 
 Proxy::Listener::~Listener() {
   if (fd >= 0) close(fd);
 }
 
 Proxy::Proxy(const ProxyOptions& options, const HandlerFactory& make_handlers) {
-  RaiseDescriptorLimit();
-  if (options.listener) Listen(options.listener->Hosts().front());
+  if (options.listener) {
+    tls_ = options.listener->tls;
+    if (tls_.enabled) const redis::TlsSession files_are_usable(tls_);
+    Listen(options.listener->Hosts().front());
+  }
   server_ = std::make_unique<RedisServer>(options.redis);
   for (size_t i = 0; i < options.threads; ++i) {
     shards_.push_back(std::make_unique<Shard>(*server_, make_handlers));
@@ -56,18 +47,18 @@ int Proxy::Connect() {
                 "cannot connect to the gateway: " + std::generic_category().message(errno),
                 "raise ulimit -n");
   }
-  Hand(ends[0]);
+  Hand(ends[0], nullptr);
   return ends[1];
 }
 
-void Proxy::Hand(int fd) {
+void Proxy::Hand(int fd, const Tls* tls) {
   const uint64_t id = ++clients_;
-  shards_[id % shards_.size()]->Adopt(fd, id);
+  shards_[id % shards_.size()]->Adopt(fd, id, tls);
 }
 
 void Proxy::Listen(const Host& host) {
   std::string reason = "the host is not known";
-  for (const SocketAddress& address : Resolve(host.name, host.port)) {
+  for (const SocketAddress& address : Resolve(host)) {
     Listener attempt{
         socket(address.bytes.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
     const int on = 1;
@@ -92,7 +83,7 @@ void Proxy::Accept() {
     const int fd = accept4(listener_.fd, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     const bool was_starved = std::exchange(starved, fd < 0 && (errno == EMFILE || errno == ENFILE));
     if (fd >= 0) {
-      Hand(fd);
+      Hand(fd, tls_.enabled ? &tls_ : nullptr);
     } else if (starved && !was_starved) {
       log::Warning("the gateway has no file descriptor for a new client\n  fix: raise ulimit -n");
     }

@@ -25,7 +25,7 @@ struct ProxyOptions {
 // A Redis proxy that lets handlers take commands over.
 class Proxy {
  public:
-  // Listens and serves. Throws kConfig if it cannot have the address .
+  // Listens and serves. Throws kConfig if it cannot have the address or use a TLS file.
   // Redis need not be up.
   Proxy(const ProxyOptions& options, const HandlerFactory& make_handlers);
   ~Proxy();
@@ -46,9 +46,10 @@ class Proxy {
   };
 
   void Listen(const Host& host);
-  void Hand(int fd);
+  void Hand(int fd, const Tls* tls);
   void Accept();
 
+  Tls tls_;
   std::atomic<uint64_t> clients_ = 0;
   Listener listener_;
   std::unique_ptr<RedisServer> server_;

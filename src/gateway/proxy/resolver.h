@@ -4,10 +4,13 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "core/endpoint.h"
 
 namespace freshet::gateway {
 
@@ -19,28 +22,39 @@ struct SocketAddress {
 };
 
 // Blocks. Empty if the host is not known.
-std::vector<SocketAddress> Resolve(const std::string& host, uint16_t port);
+std::vector<SocketAddress> Resolve(const Host& host, int getaddrinfo_flags = 0);
 
-// Connects event loops to one host without letting a name server block them. For any thread.
+// Connects event loops to hosts without letting a name server block them. For any thread.
 class Resolver {
  public:
-  Resolver(std::string host, uint16_t port);
+  Resolver();
+
+  // Blocks until the host is known.
+  void LookUp(const Host& host);
+  // Begins to look the host up, unless it is known.
+  void Expect(const Host& host);
 
   // A non-blocking socket that has begun to connect, or -1. Sets `attempt` for Failed().
-  int Connect(uint64_t& attempt);
+  int Connect(const Host& host, uint64_t& attempt);
   // Moves on to the host's next address, and looks the host up again.
-  void Failed(uint64_t attempt);
+  void Failed(const Host& host, uint64_t attempt);
 
  private:
+  struct Entry {
+    Host host;
+    std::vector<SocketAddress> addresses;
+    uint64_t attempt = 0;
+    bool doubted = false;
+  };
+
+  Entry& EntryOf(const Host& host);
   void Run(const std::stop_token& stop);
 
-  const std::string host_;
-  const uint16_t port_;
   std::mutex mutex_;
   std::condition_variable_any wake_;
-  std::vector<SocketAddress> addresses_;
-  uint64_t attempt_ = 0;
+  std::map<std::string, Entry> entries_;
   bool doubted_ = false;
+  bool expected_ = false;
   std::jthread thread_;
 };
 

@@ -10,11 +10,16 @@
 namespace freshet::gateway {
 
 Shard::Shard(RedisServer& server, const HandlerFactory& make_handlers)
-    : upstream_(loop_, server, [this](const Login& revoked) {
-        for (const auto& [client, owner] : clients_) {
-          if (client->login() == &revoked) client->Close();
-        }
-      }) {
+    : upstream_(
+          loop_, server,
+          [this](const Login& revoked) {
+            for (const auto& [client, owner] : clients_) {
+              if (client->login() == &revoked) client->Close();
+            }
+          },
+          [this] {
+            for (const auto& [client, owner] : clients_) client->Tick();
+          }) {
   handlers_ = make_handlers(*this);
   for (const auto& handler : handlers_) {
     for (OwnCommand& row : handler->Commands()) {
@@ -32,9 +37,9 @@ Shard::Shard(RedisServer& server, const HandlerFactory& make_handlers)
   });
 }
 
-void Shard::Adopt(int fd, uint64_t id) {
-  mailbox()->Post([this, fd, id] {
-    auto client = std::make_unique<Client>(*this, fd, id);
+void Shard::Adopt(int fd, uint64_t id, const Tls* tls) {
+  mailbox()->Post([this, fd, id, tls] {
+    auto client = std::make_unique<Client>(*this, fd, id, tls);
     Client* const key = client.get();
     clients_.emplace(key, std::move(client));
   });
@@ -52,6 +57,11 @@ void Shard::Send(std::string_view command, OnReply done) {
 
 void Shard::SendRead(std::string_view command, OnReply done) {
   upstream_.own().shared().Send(command, std::move(done), true);
+}
+
+void Shard::SendToPrimaries(std::string_view command, OnReply done) {
+  upstream_.own().shared().SendToPrimaries(
+      [command](std::string_view) { return std::string(command); }, std::move(done));
 }
 
 StoredCommand Shard::MakeCommand(std::initializer_list<std::string_view> words) {

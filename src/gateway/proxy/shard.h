@@ -22,12 +22,15 @@ class Shard final : public Worker {
   Shard(RedisServer& server, const HandlerFactory& make_handlers);
   ~Shard() override { Stop(); }
 
-  // These two are for other threads. Adopt() takes over a client's socket.
-  void Adopt(int fd, uint64_t id);
+  // These two are for other threads. Adopt() takes over a client's socket; `tls`, if there is
+  // one, must outlive the shard.
+  void Adopt(int fd, uint64_t id, const Tls* tls);
   void Stop();
 
   void Send(std::string_view command, OnReply done) override;
   void SendRead(std::string_view command, OnReply done) override;
+  void SendToPrimaries(std::string_view command, OnReply done) override;
+  const Nodes& nodes() const override { return upstream_.nodes(); }
   StoredCommand MakeCommand(std::initializer_list<std::string_view> words) override;
   bool redis_reachable() const override { return upstream_.access().reachable(); }
   uint64_t connections_lost() const override { return upstream_.connections_lost(); }

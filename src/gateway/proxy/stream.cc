@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -16,6 +17,7 @@ namespace {
 
 constexpr size_t kLeastReadBytes = size_t{2} << 10;
 constexpr size_t kMostReadBytes = size_t{256} << 10;
+constexpr size_t kMostSealedReadBytes = size_t{64} << 10;
 constexpr size_t kKeptStreamBytes = size_t{2} << 20;
 
 void SetOption(int fd, int level, int option, int value) {
@@ -24,8 +26,9 @@ void SetOption(int fd, int level, int option, int value) {
 
 }  // namespace
 
-void Stream::Open(int fd) {
+void Stream::Open(int fd, std::unique_ptr<redis::TlsSession> tls) {
   fd_ = fd;
+  tls_ = std::move(tls);
   in_begin_ = in_end_ = 0;
   SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   // Finds a peer that has vanished, in about a minute.
@@ -42,11 +45,14 @@ void Stream::Open(int fd) {
 void Stream::Close() {
   if (fd_ >= 0) close(std::exchange(fd_, -1));
   std::string().swap(out_);
+  std::string().swap(sealed_);
+  tls_ = nullptr;
   sent_ = 0;
 }
 
 bool Stream::Receive() {
   active_ = true;
+  if (tls_) return ReceiveSealed();
   MakeRoom();
   const size_t room = std::min(in_capacity_ - in_end_, kMostReadBytes);
   const ssize_t got = recv(fd_, in_.get() + in_end_, room, 0);
@@ -54,6 +60,27 @@ bool Stream::Receive() {
   in_end_ += static_cast<size_t>(got);
   if (std::cmp_equal(got, room)) read_bytes_ = std::min(4 * read_bytes_, kMostReadBytes);
   return true;
+}
+
+// Leaves nothing whole in the session, since epoll would not tell of it.
+bool Stream::ReceiveSealed() {
+  std::array<char, kMostSealedReadBytes> wire;  // NOLINT(*-member-init): recv() fills it
+  const ssize_t got = recv(fd_, wire.data(), wire.size(), 0);
+  if (got <= 0) return got < 0 && (errno == EAGAIN || errno == EINTR);
+  const bool was_established = tls_->established();
+  tls_->Feed({wire.data(), static_cast<size_t>(got)});
+  read_bytes_ = std::max(read_bytes_, static_cast<size_t>(got));
+  const size_t held = received().size();
+  for (size_t size = 1; size > 0; in_end_ += size) {
+    MakeRoom();
+    size = tls_->Read({in_.get() + in_end_, in_capacity_ - in_end_});
+  }
+  if (!was_established) loop_.Schedule(watcher_);
+  if (tls_->failure().empty()) return true;
+  FlushSealed();  // The alert that says why.
+  // What came before the end is served first, and the end is then met again.
+  shutdown(fd_, SHUT_RD);
+  return received().size() > held;
 }
 
 void Stream::MakeRoom() {
@@ -82,21 +109,42 @@ void Stream::SetReading(bool reading) {
   UpdateWatch();
 }
 
+ssize_t Stream::Transmit(std::string_view bytes) const {
+  const ssize_t sent = send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  return sent < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : sent;
+}
+
 bool Stream::Flush() {
-  if (unsent_bytes() == 0) return true;
-  const ssize_t sent = send(fd_, out_.data() + sent_, unsent_bytes(), MSG_NOSIGNAL);
-  if (sent < 0 && errno != EAGAIN && errno != EINTR) return false;
-  sent_ += static_cast<size_t>(std::max<ssize_t>(sent, 0));
-  if (sent_ >= unsent_bytes()) out_.erase(0, std::exchange(sent_, 0));
+  if (tls_) {
+    if (!FlushSealed()) return false;
+  } else {
+    if (unsent_bytes() == 0) return true;
+    const ssize_t sent = Transmit(std::string_view(out_).substr(sent_));
+    if (sent < 0) return false;
+    sent_ += static_cast<size_t>(sent);
+  }
+  if (sent_ >= out_.size() - sent_) out_.erase(0, std::exchange(sent_, 0));
   if (out_.empty() && out_.capacity() > kKeptStreamBytes) std::string().swap(out_);
-  writing_ = unsent_bytes() > 0;
+  writing_ = tls_ ? !sealed_.empty() : unsent_bytes() > 0;
   UpdateWatch();
   return true;
+}
+
+bool Stream::FlushSealed() {
+  do {
+    if (sealed_.empty()) sent_ += tls_->Write(std::string_view(out_).substr(sent_), sealed_);
+    if (sealed_.empty()) break;
+    const ssize_t sent = Transmit(sealed_);
+    if (sent < 0) return false;
+    sealed_.erase(0, static_cast<size_t>(sent));
+  } while (sealed_.empty() && sent_ < out_.size());
+  return tls_->failure().empty() || sent_ == out_.size();
 }
 
 void Stream::Trim() {
   if (std::exchange(active_, false)) return;
   if (out_.empty()) std::string().swap(out_);
+  if (sealed_.empty()) std::string().swap(sealed_);
   if (in_begin_ != in_end_) return;
   in_.reset();
   in_capacity_ = in_begin_ = in_end_ = read_bytes_ = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -7,10 +9,12 @@
 #include <string_view>
 
 #include "gateway/proxy/event_loop.h"
+#include "redis/tls.h"
 
 namespace freshet::gateway {
 
-// A non-blocking TCP socket and its two buffers, which take no memory until they are used.
+// A non-blocking socket, with or without TLS, and its two buffers, which take no memory until they
+// are used.
 class Stream {
  public:
   Stream(EventLoop& loop, Watcher& watcher) : loop_(loop), watcher_(watcher) {}
@@ -19,7 +23,7 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
 
   // Takes over a socket, which may still be connecting.
-  void Open(int fd);
+  void Open(int fd, std::unique_ptr<redis::TlsSession> tls);
   // Drops what is unsent. What was received stays readable until the next Open().
   void Close();
   bool is_open() const { return fd_ >= 0; }
@@ -33,7 +37,7 @@ class Stream {
 
   // Append to it, then Flush().
   std::string& out() { return out_; }
-  size_t unsent_bytes() const { return out_.size() - sent_; }
+  size_t unsent_bytes() const { return out_.size() - sent_ + sealed_.size(); }
   // Writes what the socket takes, and watches for room for the rest. False on an error.
   bool Flush();
 
@@ -41,6 +45,10 @@ class Stream {
   void Trim();
 
  private:
+  bool ReceiveSealed();
+  bool FlushSealed();
+  // How much the socket took; negative on an error.
+  ssize_t Transmit(std::string_view bytes) const;
   void MakeRoom();
   void UpdateWatch();
 
@@ -58,6 +66,8 @@ class Stream {
   size_t read_bytes_ = 0;  // The room to offer to the next read.
   std::string out_;
   size_t sent_ = 0;
+  std::unique_ptr<redis::TlsSession> tls_;
+  std::string sealed_;  // Encrypted, and not yet taken by the socket.
 };
 
 }  // namespace freshet::gateway

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "core/error.h"
 #include "core/log.h"
 #include "core/source.h"
 #include "core/text.h"
@@ -22,38 +21,39 @@ constexpr std::string_view kResetCommand = "*1\r\n$5\r\nRESET\r\n";
 }  // namespace
 
 Upstream::Upstream(EventLoop& loop, RedisServer& server,
-                   std::function<void(const Login&)> on_revoked)
+                   std::function<void(const Login&)> on_revoked, Task on_new_primary)
     : loop_(loop),
       server_(server),
       on_revoked_(std::move(on_revoked)),
-      control_(loop, server.resolver, OwnIdentity()),
-      stage_(loop, server.resolver, std::nullopt),
+      on_new_primary_(std::move(on_new_primary)),
+      nodes_(server),
+      control_(around_, control_hooks_, OwnIdentity()),
+      stage_(around_, stage_hooks_, std::nullopt),
       access_(loop, control_, OwnIdentity().user.value_or("default"), server.acl_edits),
-      own_(loop, server.resolver, OwnIdentity(), nullptr) {
-  control_.on_loss = [this](const Link::Loss& loss) { OnControlLoss(loss); };
-  stage_.take_push = [this](std::string_view frame) {
+      own_(around_, OwnIdentity(), nullptr) {
+  control_hooks_.on_loss = [this](const Link::Loss& loss) { OnControlLoss(loss); };
+  stage_hooks_.take_push = [this](std::string_view frame) {
     if (frame != kResetReply) rehearsed_.emplace_back(frame);
     return frame != kResetReply;
   };
   own_.shared().on_loss = [this](const Link::Loss&) { ++connections_lost_; };
-  Tick();
+  loop_.After({}, [this] { Tick(); });
 }
 
 Identity Upstream::OwnIdentity() const {
   const Endpoint& endpoint = server_.endpoint;
-  Identity identity{.password = endpoint.ReadPassword(),
-                    .db = ParseNumber<int>(endpoint.database).value_or(0)};
-  if (!endpoint.user.empty() || !identity.password.empty()) {
-    identity.user = endpoint.user.empty() ? "default" : endpoint.user;
-  }
-  return identity;
+  return {.user = endpoint.user.empty() ? std::nullopt : std::optional(endpoint.user),
+          .password = endpoint.password,
+          .db = ParseNumber<int>(endpoint.database).value_or(0),
+          .own = true,
+          .password_file = endpoint.password_file};
 }
 
 std::shared_ptr<Login> Upstream::Find(const Identity& identity) {
   std::shared_ptr<Login>& login = logins_[identity];
   if (login) return login;
-  login = std::make_shared<Login>(loop_, server_.resolver, identity,
-                                  access_.Find(identity.user.value_or("default")));
+  login =
+      std::make_shared<Login>(around_, identity, access_.Find(identity.user.value_or("default")));
   login->shared().on_loss = [this, lost = login.get()](const Link::Loss& loss) {
     ++connections_lost_;
     if (!loss.refusal.empty()) on_revoked_(*lost);
@@ -123,7 +123,7 @@ std::string Upstream::Greeting(int protocol) const {
 void Upstream::LoadCommands() {
   if (std::exchange(loading_commands_, true)) return;
   control_.Send("*1\r\n$5\r\nHELLO\r\n", [this](std::string_view reply) {
-    if (!IsError(reply)) greeting_ = reply;
+    if (!IsError(reply)) greeting_ = AsStandalone(reply);
   });
   access_.Refresh();
   control_.Send("*1\r\n$7\r\nCOMMAND\r\n", [this](std::string_view reply) {
@@ -147,17 +147,20 @@ void Upstream::OnControlLoss(const Link::Loss& loss) {
         "Redis refused the gateway's own login\n"
         "  fix: give the right user and password: redis://user:password@host:port");
   }
-  try {
-    // The password may be in a file, and have changed.
-    own_.SetIdentity(OwnIdentity());
-    control_.SetIdentity(own_.identity());
-  } catch (const Error& error) {
-    if (!std::exchange(complained_, true)) log::Failure("{}", error.Describe());
-  }
 }
 
+void Upstream::FollowNodes() {
+  nodes_.Sync();
+  if (std::exchange(seen_changes_, nodes_.changes()) == nodes_.changes()) return;
+  own_.DropSpares();
+  for (const auto& [identity, login] : logins_) login->DropSpares();
+  on_new_primary_();
+}
+
+// All links leave an old primary in the same turn, so that no stamp vouches for another's values.
 void Upstream::Tick() {
   ++ticks_;
+  FollowNodes();
   control_.CheckSilence(kControlPatience);
   stage_.CheckSilence(access_.reachable() ? kPeerTimeout : kControlPatience);
   own_.shared().CheckSilence(kPeerTimeout);
@@ -178,7 +181,7 @@ void Upstream::Tick() {
     if (sweep) login.DropUnusedSpares();
     if (sweep && !used) {
       // Its links may have events in this turn, so they are closed now and destroyed later.
-      login.DropUnusedSpares();
+      login.DropSpares();
       login.shared().Close();
       loop_.mailbox()->Post([unused = entry->second] {});
       entry = logins_.erase(entry);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -8,27 +7,19 @@
 #include <string>
 #include <vector>
 
-#include "core/endpoint.h"
 #include "gateway/proxy/access.h"
 #include "gateway/proxy/command_table.h"
 #include "gateway/proxy/login.h"
 
 namespace freshet::gateway {
 
-// What all loops share.
-struct RedisServer {
-  explicit RedisServer(const Endpoint& redis) : endpoint(redis), resolver(redis.host, redis.port) {}
-
-  const Endpoint endpoint;
-  Resolver resolver;
-  std::atomic<uint64_t> acl_edits = 0;
-};
-
 // One loop's side of Redis: its connections, its commands, its users and whether it is there.
 class Upstream {
  public:
-  // `on_revoked` is told of an identity that Redis has stopped accepting.
-  Upstream(EventLoop& loop, RedisServer& server, std::function<void(const Login&)> on_revoked);
+  // `on_revoked` is told of an identity that Redis has stopped accepting, and `on_new_primary` when
+  // the links that clients have borrowed must be checked at once.
+  Upstream(EventLoop& loop, RedisServer& server, std::function<void(const Login&)> on_revoked,
+           Task on_new_primary);
 
   // For an identity that Redis has just accepted from this client.
   std::shared_ptr<Login> Find(const Identity& identity);
@@ -43,6 +34,7 @@ class Upstream {
   // The reply to HELLO for a client without a connection of its own, which so has no id.
   std::string Greeting(int protocol) const;
 
+  const Nodes& nodes() const { return nodes_; }
   CommandTable& commands() { return commands_; }
   Access& access() { return access_; }
   const Access& access() const { return access_; }
@@ -52,17 +44,24 @@ class Upstream {
  private:
   Identity OwnIdentity() const;
   void Tick();
+  void FollowNodes();
   void LoadCommands();
   void OnControlLoss(const Link::Loss& loss);
 
   EventLoop& loop_;
   RedisServer& server_;
   std::function<void(const Login&)> on_revoked_;
+  Task on_new_primary_;
+  Nodes nodes_;
+  uint64_t seen_changes_ = nodes_.changes();
+  CommandTable commands_;
+  const Surroundings around_{loop_, nodes_, commands_};
+  Link::Hooks control_hooks_;
+  Link::Hooks stage_hooks_;
   // For questions about Redis itself. It is given little time, which is how a hang is noticed.
   Link control_;
   Link stage_;
   std::vector<std::string> rehearsed_;  // What Redis has said in the rehearsal under way.
-  CommandTable commands_;
   Access access_;
   Login own_;
   std::map<Identity, std::shared_ptr<Login>> logins_;

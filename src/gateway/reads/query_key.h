@@ -13,7 +13,7 @@
 #include "core/source.h"
 #include "gateway/reads/loader.h"
 #include "pipeline/mirror.h"
-#include "redis/connection.h"
+#include "redis/router.h"
 
 namespace freshet::gateway {
 
@@ -49,7 +49,7 @@ class QueryKey {
 
   // These belong to the thread.
   std::unique_ptr<Database> database_;
-  std::optional<redis::Connection> redis_;
+  std::optional<redis::Router> redis_;
   Clock::time_point due_;
   std::string complaint_;
   std::jthread thread_;

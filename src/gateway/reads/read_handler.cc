@@ -111,7 +111,13 @@ bool ReadHandler::ForwardSetRead(Request& request, const FreshnessPtr& freshness
   request.ForwardRead([this, &request, freshness, level, round](std::string_view reply) {
     const auto finish = [this, &request, freshness, level](std::string_view answer) {
       const bool vouched = level == Consistency::kEventual || finder_.stamps().Vouch(*freshness);
-      request.Finish(vouched || IsError(answer) ? answer : kNotStaged);
+      if (vouched || IsError(answer)) {
+        request.Finish(answer);
+      } else if (finder_.worker().nodes().cluster()) {
+        Stage(request, Lane::kPassing);  // The anchors may only have moved.
+      } else {
+        request.Finish(kNotStaged);
+      }
     };
     if (finder_.stamps().Answered(round)) {
       finish(reply);

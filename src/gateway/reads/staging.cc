@@ -14,6 +14,7 @@ namespace freshet::gateway {
 namespace {
 
 constexpr std::chrono::seconds kStagingPatience{3};
+constexpr std::chrono::milliseconds kClusterRetry{20};
 // A key with less than this left to live might be gone before the request runs.
 constexpr std::chrono::milliseconds kLeastLife{50};
 
@@ -301,7 +302,7 @@ void Staging::Conclude() {
   resp::Cursor elements(reply_);
   const resp::Token head = elements.Next();
   const bool block = !request_.block().empty();
-  if (reply_ == kNotSent && Answerable()) {
+  if ((reply_ == kNotSent || reply_ == kCrossSlotBlock) && Answerable()) {
     AnswerReads();
   } else if (!evicted_ || IsUnavailable(reply_) || (block && head.number <= 0)) {
     request_.Finish(reply_);
@@ -382,10 +383,14 @@ void Staging::SendAnswers() {
 }
 
 void Staging::GiveUp() {
+  Worker& worker = finder_.worker();
   if (Answerable()) {
     AnswerReads();
+  } else if (worker.nodes().cluster() && !freshness_->bypassed && worker.now() < deadline_) {
+    // The pipeline starts afresh when an anchor moves or a primary changes, which takes a moment.
+    worker.After(kClusterRetry, [self = shared_from_this()] { self->Check(); });
   } else {
-    Fail(finder_.worker().redis_reachable() ? kNotStaged : kNotSent);
+    Fail(worker.redis_reachable() ? kNotStaged : kNotSent);
   }
 }
 

@@ -118,7 +118,9 @@ void Upkeep::WatchTracked() {
       if (view != nullptr && freshness.Current(*view, versions.Get(key), sequence)) continue;
       changed.push_back(key);
       tracked_.erase(entry);
-      if (changed.size() == kKeysPerInvalidation) Invalidate(std::exchange(changed, {}));
+      if (changed.size() == kKeysPerInvalidation || worker_.nodes().cluster()) {
+        Invalidate(std::exchange(changed, {}));
+      }
     }
     if (!changed.empty()) Invalidate(changed);
     WatchTracked();

@@ -13,10 +13,15 @@ namespace {
 constexpr uint32_t kDrainTimeoutMs = 30'000;
 
 // Any gateway may queue a write between the drain and the flush, so the queue is carried across.
+// It is not declared as a key, since every node of a Cluster runs this.
 constexpr std::string_view kEraseScript = R"(
-local queue = redis.call('DUMP', KEYS[1])
-local reply = redis.pcall(unpack(ARGV))
-if queue and not reply.err then redis.call('RESTORE', KEYS[1], 0, queue) end
+local queue = redis.pcall('DUMP', ARGV[1])
+if type(queue) == 'table' then
+  if not queue.err:find('non local key') then return queue end
+  queue = false
+end
+local reply = redis.pcall(unpack(ARGV, 2))
+if queue and not reply.err then redis.call('RESTORE', ARGV[1], 0, queue) end
 return reply)";
 
 }  // namespace
@@ -70,12 +75,12 @@ void DrainHandler::Erase(Request& request) {
   std::string command;
   resp::AppendHead(command, '*', std::ssize(args) + 4);
   for (const std::string_view word :
-       {std::string_view("EVAL"), kEraseScript, std::string_view("1")}) {
+       {std::string_view("EVAL"), kEraseScript, std::string_view("0")}) {
     resp::AppendBulk(command, word);
   }
   resp::AppendBulk(command, QueueKey(services_.config()));
   for (const std::string_view word : args) resp::AppendBulk(command, word);
-  worker_.Send(command, [this, &request](std::string_view reply) {
+  worker_.SendToPrimaries(command, [this, &request](std::string_view reply) {
     if (!IsError(reply) || reply == kOutcomeUnknown) services_.AfterFlush();
     request.Finish(reply);
   });

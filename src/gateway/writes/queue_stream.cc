@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "core/text.h"
 
 namespace freshet::gateway {
@@ -18,27 +20,32 @@ bool IsSound(const QueueEntry& entry) {
 
 }  // namespace
 
-QueueStream::QueueStream(const Config& config)
-    : key_(QueueKey(config)), address_(config.redis.Address()), redis_(config.redis) {}
+QueueStream::QueueStream(const Config& config) : key_(QueueKey(config)), redis_(config.redis) {}
+
+// Where a range of the entries that may not have been read starts. A node that has taken the queue
+// over may lack the last entries, and give their ids to others.
+std::string QueueStream::Unread() {
+  const redis::Router::Node* const node = &redis_.OwnerOf(redis::SlotOf(key_));
+  if (std::exchange(node_, node) != node) cursor_ = "0-0";
+  return "(" + cursor_;
+}
 
 std::vector<QueueEntryPtr> QueueStream::Read() {
-  resp::Cursor reply = redis_.Call({"XRANGE", key_, "(" + cursor_, "+", "COUNT", "64"});
+  resp::Cursor reply = redis_.Call({"XRANGE", key_, Unread(), "+", "COUNT", "64"});
   return TakeEntries(reply);
 }
 
 std::vector<QueueEntryPtr> QueueStream::Append(QueueEntry& entry) {
-  redis_.Send({"MULTI"});
-  redis_.Send({"XRANGE", key_, "(" + cursor_, "+"});
-  redis_.Send({"XADD", key_, "*", "epoch", entry.epoch, "offset",
-               std::to_string(entry.first_offset), "writes", entry.bytes});
-  redis_.Send({"EXEC"});
+  block_.clear();
+  resp::AppendCommand(block_, {"XRANGE", key_, Unread(), "+"});
+  resp::AppendCommand(block_, {"XADD", key_, "*", "epoch", entry.epoch, "offset",
+                               std::to_string(entry.first_offset), "writes", entry.bytes});
   const auto vetted = [this](const resp::Token& token) {
     if (!token.is_error()) return token;
     const Error error = redis_.Explain(token.text);
     throw Error(ErrorKind::kRejected, error.cause(), error.cure());
   };
-  for (int queued = 0; queued < 3; ++queued) vetted(resp::Cursor(redis_.Receive()).Next());
-  resp::Cursor reply(redis_.Receive());
+  resp::Cursor reply(redis_.Transact(key_, block_, 2));
   vetted(reply.Next());
   resp::Cursor earlier(reply.NextElement());
   const resp::Token id = vetted(reply.Next());
@@ -72,21 +79,24 @@ std::vector<QueueEntryPtr> QueueStream::TakeEntries(resp::Cursor& reply) {
 }
 
 void QueueStream::Remove(std::span<const std::string> ids) {
-  resp::AppendHead(redis_.out(), '*', std::ssize(ids) + 2);
-  resp::AppendBulk(redis_.out(), "XDEL");
-  resp::AppendBulk(redis_.out(), key_);
-  for (const std::string& id : ids) resp::AppendBulk(redis_.out(), id);
+  block_.clear();
+  resp::AppendHead(block_, '*', std::ssize(ids) + 2);
+  resp::AppendBulk(block_, "XDEL");
+  resp::AppendBulk(block_, key_);
+  for (const std::string& id : ids) resp::AppendBulk(block_, id);
+  redis_.Send(key_, block_);
   redis_.Expect();
 }
 
 std::vector<Error> QueueStream::Dangers() {
-  const std::string_view info = redis_.Call({"INFO", "persistence", "memory"}).Next().text;
+  redis::Router::Node& node = redis_.OwnerOf(redis::SlotOf(key_));
+  const std::string_view info = redis_.To(node).Call({"INFO", "persistence", "memory"}).Next().text;
   std::vector<Error> dangers;
   if (redis::InfoField(info, "aof_enabled") != "1") {
     dangers.emplace_back(
         ErrorKind::kConfig,
         fmt::format("`write: behind` needs a Redis that persists, and {} has no append-only file",
-                    address_),
+                    node.host.Address()),
         "CONFIG SET appendonly yes, then CONFIG REWRITE; or use `write: through`");
   }
   const std::string_view policy = redis::InfoField(info, "maxmemory_policy");

@@ -6,19 +6,19 @@
 
 #include "config/config.h"
 #include "gateway/writes/queue_format.h"
-#include "redis/connection.h"
+#include "redis/router.h"
 
 namespace freshet::gateway {
 
 inline std::string QueueKey(const Config& config) { return config.OwnPrefix() + "queue"; }
 
 // The write-behind queue in Redis: the stream `freshet:<name>:queue`. Each entry is read once, from
-// the oldest on. For one thread; calls throw as redis::Connection does.
+// the oldest on. For one thread; calls throw as redis::Router does.
 class QueueStream {
  public:
   explicit QueueStream(const Config& config);
 
-  redis::Connection& connection() { return redis_; }
+  redis::Router& connection() { return redis_; }
 
   // The next entries, a page at a time. None at the end.
   std::vector<QueueEntryPtr> Read();
@@ -31,11 +31,13 @@ class QueueStream {
   std::vector<Error> Dangers();
 
  private:
+  std::string Unread();
   std::vector<QueueEntryPtr> TakeEntries(resp::Cursor& reply);
 
   std::string key_;
-  std::string address_;
-  redis::Connection redis_;
+  redis::Router redis_;
+  const redis::Router::Node* node_ = nullptr;  // Where `cursor_` was read.
+  std::string block_;
   std::string cursor_ = "0-0";
 };
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "gateway/reads/stamps.h"
 #include "gateway/writes/text_map.h"
+#include "redis/anchors.h"
 #include "sinks/sink.h"
 #include "views/json.h"
 
@@ -55,7 +57,26 @@ bool StoredRows::Trusts(const Freshness& freshness, const View& view) const {
          freshness.Vouches(*stamp_) && freshness.Current(view, 0, stamp_->sequence);
 }
 
-const std::vector<StoredRows::Found>& StoredRows::Find(redis::Connection& redis,
+// Returns how many replies will come. None on a Cluster with a primary that nothing vouches for.
+size_t StoredRows::AskStamps(redis::Router& redis) {
+  if (!redis.cluster()) {
+    redis.Send({"HGET", checkpoint_, "stamp"});
+    return 1;
+  }
+  if (anchors_.empty()) {
+    anchors_ = redis::DecodeAnchors(redis.Call({"HGET", checkpoint_, "anchors"}).Next().text);
+  }
+  for (const redis::Router::Node* primary : redis.Primaries()) {
+    const auto on_it = [&](redis::Slot slot) { return &redis.OwnerOf(slot) == primary; };
+    if (std::ranges::none_of(anchors_, on_it)) return 0;
+  }
+  for (const redis::Slot slot : anchors_) {
+    redis.Send({"HGET", redis::AnchorKey(checkpoint_, slot), "stamp"});
+  }
+  return anchors_.size();
+}
+
+const std::vector<StoredRows::Found>& StoredRows::Find(redis::Router& redis,
                                                        std::span<ClientWrite* const> writes) {
   const std::shared_ptr<const Freshness> freshness = services_.mirror().freshness();
   rows_.Clear();
@@ -64,14 +85,19 @@ const std::vector<StoredRows::Found>& StoredRows::Find(redis::Connection& redis,
   found_.assign(writes.size(), {.as_of = Clock::now()});
   for (const ClientWrite* write : writes) needs_.push_back(NeedOf(*write));
   const bool exact = std::ranges::count(needs_, Need::kTrueRow) > 0;
-  if (exact) redis.Send({"HGET", checkpoint_, "stamp"});
+  const size_t stamps = exact ? AskStamps(redis) : 0;
   for (size_t i = 0; i < writes.size(); ++i) {
     const char* const read = writes[i]->view->entry.shape == Shape::kHash ? "HGETALL" : "GET";
     if (needs_[i] == Need::kNothing) continue;
     redis.Send({needs_[i] == Need::kExistence ? "EXISTS" : read, writes[i]->key});
   }
   if (exact) redis.Send({"EXISTS", EvictionNotesKey(services_.config())});
-  if (exact) stamp_ = Stamp::Parse(redis.Expect().Next().text);
+  if (exact) {
+    std::vector<std::string> replies(stamps);
+    for (std::string& reply : replies) reply = redis.Receive();
+    stamp_ = OldestStamp(replies);
+    if (!stamp_) anchors_.clear();
+  }
 
   std::map<const View*, std::vector<size_t>> doubtful;
   for (size_t i = 0; i < writes.size(); ++i) {

@@ -9,7 +9,7 @@
 #include "gateway/reads/read_services.h"
 #include "gateway/writes/backlog.h"
 #include "gateway/writes/job.h"
-#include "redis/connection.h"
+#include "redis/router.h"
 
 namespace freshet::gateway {
 
@@ -32,7 +32,7 @@ class StoredRows {
   StoredRows(Source& source, ReadServices& services, const Backlog& backlog);
 
   // One for each write, valid until the next call. Throws only if Redis fails.
-  const std::vector<Found>& Find(redis::Connection& redis, std::span<ClientWrite* const> writes);
+  const std::vector<Found>& Find(redis::Router& redis, std::span<ClientWrite* const> writes);
 
   // Why a row is not known.
   const Error& failure() const { return failure_.value(); }
@@ -41,6 +41,7 @@ class StoredRows {
   enum class Need : uint8_t { kNothing, kExistence, kCached, kTrueRow };
 
   Need NeedOf(const ClientWrite& write);
+  size_t AskStamps(redis::Router& redis);
   bool Trusts(const Freshness& freshness, const View& view) const;
   void Load(const View& view, std::span<ClientWrite* const> writes, std::span<const size_t> which);
 
@@ -51,6 +52,7 @@ class StoredRows {
   std::unique_ptr<Database> database_;
   std::optional<Error> failure_;
   Clock::time_point failed_at_;
+  std::vector<redis::Slot> anchors_;
   std::optional<Stamp> stamp_;
   RowSet rows_;
   std::vector<Need> needs_;

@@ -44,6 +44,8 @@ std::optional<Checkpoint> DecodeCheckpoint(resp::Cursor reply) {
       for (size_t i = 0; i + 1 < words.size(); i += 2) {
         checkpoint.partial[words[i]] = ParseNumber<uint64_t>(words[i + 1]).value_or(0);
       }
+    } else if (field == "ahead") {
+      checkpoint.ahead = ParseNumber<uint64_t>(value).value_or(0);
     } else if (field == "bypass") {
       checkpoint.bypassed = value == "on";
     }

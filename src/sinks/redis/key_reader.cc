@@ -10,17 +10,17 @@ namespace {
 
 constexpr size_t kRequestsPerWrite = 256;
 
-void SendRead(Connection& connection, const View& view, std::string_view key, size_t index) {
-  connection.Send({view.entry.shape == Shape::kHash ? "HGETALL" : "GET", key});
+void SendRead(Router& router, const View& view, std::string_view key, size_t index) {
+  router.Send({view.entry.shape == Shape::kHash ? "HGETALL" : "GET", key});
   // Lets Redis start on the first keys while the rest are rendered.
-  if (index % kRequestsPerWrite == kRequestsPerWrite - 1) connection.Flush();
+  if (index % kRequestsPerWrite == kRequestsPerWrite - 1) router.Flush();
 }
 
 // The next reply. It is an error only for a key of the wrong type.
-resp::Cursor ReceiveValue(Connection& connection) {
-  const std::string_view reply = connection.Receive();
+resp::Cursor ReceiveValue(Router& router) {
+  const std::string_view reply = router.Receive();
   if (reply[0] == '-' && !reply.starts_with("-WRONGTYPE")) {
-    throw connection.Explain(resp::Cursor(reply).Next().text);
+    throw router.Explain(resp::Cursor(reply).Next().text);
   }
   return resp::Cursor(reply);
 }
@@ -59,15 +59,14 @@ bool ReadObject(const resp::Token& head, const View& view, Arena& arena, Cell* r
   return true;
 }
 
-std::vector<Drift> CompareMembers(Connection& connection, const View& set,
-                                  std::span<const Row> rows) {
+std::vector<Drift> CompareMembers(Router& router, const View& set, std::span<const Row> rows) {
   for (const Row row : rows) {
-    connection.Send({set.score ? "ZSCORE" : "SISMEMBER", set.KeyFor(row), set.MemberFor(row)});
+    router.Send({set.score ? "ZSCORE" : "SISMEMBER", set.KeyFor(row), set.MemberFor(row)});
   }
   std::vector<Drift> drifts;
   drifts.reserve(rows.size());
   for (const Row row : rows) {
-    const resp::Token reply = ReceiveValue(connection).Next();
+    const resp::Token reply = ReceiveValue(router).Next();
     if (reply.is_null() || (reply.type == ':' && reply.number == 0)) {
       drifts.push_back(Drift::kMissing);
     } else {
@@ -88,12 +87,12 @@ std::string PastPrefix(std::string prefix) {
 
 }  // namespace
 
-std::vector<Row> RecallRows(Connection& connection, const View& view,
-                            std::span<const std::string> keys, Arena& arena) {
-  for (size_t i = 0; i < keys.size(); ++i) SendRead(connection, view, keys[i], i);
+std::vector<Row> RecallRows(Router& router, const View& view, std::span<const std::string> keys,
+                            Arena& arena) {
+  for (size_t i = 0; i < keys.size(); ++i) SendRead(router, view, keys[i], i);
   std::vector<Row> rows(keys.size());
   for (Row& recalled : rows) {
-    resp::Cursor reply = ReceiveValue(connection);
+    resp::Cursor reply = ReceiveValue(router);
     const resp::Token head = reply.Next();
     if (IsAbsent(head)) continue;
     Cell* row = arena.Make<Cell>(view.schema->columns.size());
@@ -109,20 +108,19 @@ std::vector<Row> RecallRows(Connection& connection, const View& view,
   return rows;
 }
 
-std::vector<Drift> CompareRows(Connection& connection, const View& view,
-                               std::span<const Row> rows) {
-  if (view.is_set()) return CompareMembers(connection, view, rows);
+std::vector<Drift> CompareRows(Router& router, const View& view, std::span<const Row> rows) {
+  if (view.is_set()) return CompareMembers(router, view, rows);
   std::string text;
   for (size_t i = 0; i < rows.size(); ++i) {
     text.clear();
     view.AppendKey(rows[i], text);
-    SendRead(connection, view, text, i);
+    SendRead(router, view, text, i);
   }
   std::vector<Cell> stored(view.schema->columns.size());
   std::vector<Drift> drifts;
   drifts.reserve(rows.size());
   for (const Row row : rows) {
-    resp::Cursor reply = ReceiveValue(connection);
+    resp::Cursor reply = ReceiveValue(router);
     const resp::Token head = reply.Next();
     if (IsAbsent(head)) {
       drifts.push_back(Drift::kMissing);
@@ -142,33 +140,16 @@ std::vector<Drift> CompareRows(Connection& connection, const View& view,
   return drifts;
 }
 
-std::vector<std::string> ScanPrefix(Connection& connection, const std::string& prefix,
-                                    std::string& cursor) {
-  std::string glob;
-  for (const char letter : prefix) {
-    if (std::string_view("*?[]\\").find(letter) != std::string_view::npos) glob.push_back('\\');
-    glob.push_back(letter);
-  }
-  resp::Cursor reply = connection.Call(
-      {"SCAN", cursor.empty() ? "0" : cursor, "MATCH", glob + "*", "COUNT", "2000"});
-  reply.Next();
-  cursor = reply.Next().text;
-  if (cursor == "0") cursor.clear();
-  std::vector<std::string> keys(static_cast<size_t>(reply.Next().number));
-  for (std::string& key : keys) key = reply.Next().text;
-  return keys;
-}
-
-std::vector<std::vector<std::string>> ScanSets(Connection& connection, const View& set,
+std::vector<std::vector<std::string>> ScanSets(Router& router, const View& set,
                                                std::span<const std::string> keys,
                                                std::span<std::string> cursors) {
   for (size_t i = 0; i < keys.size(); ++i) {
-    connection.Send({set.score ? "ZSCAN" : "SSCAN", keys[i], cursors[i].empty() ? "0" : cursors[i],
-                     "COUNT", "500"});
+    router.Send({set.score ? "ZSCAN" : "SSCAN", keys[i], cursors[i].empty() ? "0" : cursors[i],
+                 "COUNT", "500"});
   }
   std::vector<std::vector<std::string>> members(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) {
-    resp::Cursor reply = ReceiveValue(connection);
+    resp::Cursor reply = ReceiveValue(router);
     cursors[i].clear();
     if (reply.Next().is_error()) continue;
     if (const std::string_view next = reply.Next().text; next != "0") cursors[i] = next;
@@ -180,36 +161,35 @@ std::vector<std::vector<std::string>> ScanSets(Connection& connection, const Vie
   return members;
 }
 
-std::vector<std::string> FindMisfits(Connection& connection, const View& view,
+std::vector<std::string> FindMisfits(Router& router, const View& view,
                                      std::span<const std::string> keys) {
   const char* const of_set = view.score ? "zset" : "set";
   const std::string_view wanted = view.is_set() ? of_set : "stream";
-  for (const std::string& key : keys) connection.Send({"TYPE", key});
+  for (const std::string& key : keys) router.Send({"TYPE", key});
   std::vector<std::string> misfits;
   for (const std::string& key : keys) {
-    const std::string_view type = connection.Expect().Next().text;
+    const std::string_view type = router.Expect().Next().text;
     if (type != wanted && type != "none") misfits.push_back(key);
   }
   return misfits;
 }
 
 std::optional<std::vector<std::vector<std::string>>> RangeLinks(
-    Connection& connection, const std::string& key, std::span<const std::string> prefixes,
-    size_t limit) {
+    Router& router, const std::string& key, std::span<const std::string> prefixes, size_t limit) {
   const std::string most = std::to_string(limit + 1);
   for (const std::string& prefix : prefixes) {
-    connection.Send(
+    router.Send(
         {"ZRANGE", key, "[" + prefix, "(" + PastPrefix(prefix), "BYLEX", "LIMIT", "0", most});
   }
-  connection.Send({"ZSCORE", key, ""});
+  router.Send({"ZSCORE", key, ""});
   std::vector<std::vector<std::string>> found(prefixes.size());
   size_t count = 0;
   for (std::vector<std::string>& links : found) {
-    resp::Cursor reply = ReceiveValue(connection);
+    resp::Cursor reply = ReceiveValue(router);
     count += reply.Next().children();
     while (count <= limit && !reply.done()) links.emplace_back(reply.Next().text);
   }
-  if (ReceiveValue(connection).Next().text != "0" || count > limit) return std::nullopt;
+  if (ReceiveValue(router).Next().text != "0" || count > limit) return std::nullopt;
   return found;
 }
 

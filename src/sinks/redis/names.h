@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "config/config.h"
+#include "redis/slots.h"
 
 namespace freshet::redis {
 
@@ -18,7 +19,10 @@ class Names {
 
   const std::string& prefix() const { return prefix_; }
   std::string Checkpoint() const { return prefix_ + "checkpoint" + part_; }
-  std::string Links(const std::string& table) const { return prefix_ + "links:" + table; }
+  // On a Cluster they share the checkpoint's slot, and so are committed in one step with it.
+  std::string LinksPrefix(bool cluster) const {
+    return (prefix_ + "links:").append(cluster ? TagOf(SlotOf(Checkpoint())) : "");
+  }
   std::string Probe() const { return prefix_ + "probe"; }
 
   // Channels are shared by all of a server's databases, and keys are not.

@@ -8,10 +8,12 @@
 #include "core/text.h"
 #include "redis/bus.h"
 #include "sinks/redis/checkpoint_hash.h"
+#include "sinks/redis/cluster_chain.h"
 #include "sinks/redis/event_records.h"
 #include "sinks/redis/hash_dump.h"
 #include "sinks/redis/invalidation.h"
 #include "sinks/redis/key_reader.h"
+#include "sinks/redis/key_scan.h"
 #include "sinks/redis/names.h"
 #include "sinks/redis/server_check.h"
 #include "sinks/redis/transaction.h"
@@ -21,23 +23,9 @@ namespace {
 
 constexpr size_t kMostValueBytes = size_t{512} << 20;  // Redis's proto-max-bulk-len.
 
-// No plain command replaces a hash only if it exists.
-constexpr std::string_view kRestoreIfPresent =
-    "local ttl = redis.call('PTTL', KEYS[1]) "
-    "if ttl ~= -2 then "
-    "redis.call('RESTORE', KEYS[1], ttl == -1 and 0 or math.max(ttl, 1), ARGV[1], 'REPLACE') end";
-
-void UnlinkAll(Connection& connection, const PatternIndex& patterns) {
-  std::string cursor;
-  do {
-    size_t sent = 0;
-    for (const std::string& key : ScanPrefix(connection, patterns.CommonPrefix(), cursor)) {
-      if (patterns.Find(key) == PatternIndex::kNone) continue;
-      connection.Send({"UNLINK", key});
-      ++sent;
-    }
-    for (; sent > 0; --sent) connection.Expect();
-  } while (!cursor.empty());
+std::unique_ptr<Chain> OpenChain(const Endpoint& endpoint, const Names& names, bool cluster) {
+  if (cluster) return std::make_unique<ClusterChain>(endpoint, names);
+  return std::make_unique<TransactionChain>(endpoint, names.Checkpoint());
 }
 
 class RedisSink final : public Sink {
@@ -47,7 +35,7 @@ class RedisSink final : public Sink {
         names_(config),
         checkpoint_key_(names_.Checkpoint()),
         reader_(config.redis),
-        writer_(config.redis, checkpoint_key_) {}
+        writer_(OpenChain(config.redis, names_, reader_.cluster())) {}
 
   std::vector<Error> Check(const Plan& plan) override {
     std::vector<Error> problems = CheckServer(reader_, config_, plan);
@@ -59,12 +47,14 @@ class RedisSink final : public Sink {
     // Some managed services and ACLs withhold these two.
     can_restore_ = WouldAccept(reader_, {"RESTORE", names_.Probe(), "0", ""});
     can_eval_ = WouldAccept(reader_, {"EVAL", "", "0"});
-    const std::string_view reply = writer_.WatchAndRead();
+    const std::string_view reply = writer_->Read();
     if (reply[0] == '-' && !reply.starts_with("-WRONGTYPE")) {
       throw reader_.Explain(resp::Cursor(reply).Next().text);
     }
     std::optional<Checkpoint> checkpoint = DecodeCheckpoint(resp::Cursor(reply));
     found_ = checkpoint.has_value();
+    // It still names the keys, but no longer vouches for them.
+    if (found_ && writer_->damaged()) checkpoint->position.clear();
     invalidation_.ReadGeneration(resp::Cursor(reply));
     return checkpoint;
   }
@@ -81,30 +71,30 @@ class RedisSink final : public Sink {
     } else if (view.entry.shape == Shape::kJson) {
       PutJson(view, key, row, mode);
     } else if (mode == PutMode::kAlways && can_restore_) {
-      writer_.Command({"RESTORE", key, Expiry(view), Dump(view, row), "REPLACE"});
+      writer_->Command({"RESTORE", key, Expiry(view), Dump(view, row), "REPLACE"});
     } else if (can_restore_ && can_eval_) {
-      writer_.Command({"EVAL", kRestoreIfPresent, "1", key, Dump(view, row)});
+      writer_->Script(kRestoreIfPresent, key, Dump(view, row));
     } else {
       Remove(key);
       if (mode == PutMode::kAlways) PutFields(view, key, row);
     }
   }
 
-  void Remove(std::string_view key) override { writer_.Extend({"DEL"}, {key}); }
+  void Remove(std::string_view key) override { writer_->Extend({"DEL"}, {key}); }
 
   void RemoveMember(const View& set, std::string_view key, std::string_view member) override {
-    writer_.Extend({set.score ? "ZREM" : "SREM", key}, {member});
+    writer_->Extend({set.score ? "ZREM" : "SREM", key}, {member});
   }
 
   void Append(const View& feed, const Event& event) override {
     for (const EventRecord& record : records_.Encode(feed, event)) {
       if (feed.entry.shape == Shape::kChannel) {
-        writer_.Command({"PUBLISH", record.key, record.value});
+        writer_->Command({"PUBLISH", record.key, record.value});
       } else if (feed.entry.maxlen == 0) {
-        writer_.Command({"XADD", record.key, "*", record.field, record.value});
+        writer_->Command({"XADD", record.key, "*", record.field, record.value});
       } else {
-        writer_.Command({"XADD", record.key, "MAXLEN", "~", std::to_string(feed.entry.maxlen), "*",
-                         record.field, record.value});
+        writer_->Command({"XADD", record.key, "MAXLEN", "~", std::to_string(feed.entry.maxlen), "*",
+                          record.field, record.value});
       }
     }
   }
@@ -113,56 +103,56 @@ class RedisSink final : public Sink {
   void NoteGap(const View& /*feed*/, const Gap& /*gap*/) override {}
 
   void Invalidate(const View& rule, std::string_view key) override {
-    invalidation_.Add(writer_, rule, key);
+    invalidation_.Add(*writer_, rule, key);
   }
 
   void VoidAllLeases() override {
-    writer_.Extend({"HSET", checkpoint_key_}, {"leases", invalidation_.NewGeneration()});
+    writer_->Record({"HSET", checkpoint_key_}, {"leases", invalidation_.NewGeneration()});
   }
 
   void RemoveEvictionNote(std::string_view note) override {
-    writer_.Extend({"SREM", EvictionNotesKey(config_)}, {note});
+    writer_->Afterwards({"SREM", EvictionNotesKey(config_)}, {note});
   }
 
   void SetBypassed(bool bypassed) override {
-    writer_.Extend({"HSET", checkpoint_key_}, {"bypass", bypassed ? "on" : "off"});
+    writer_->Record({"HSET", checkpoint_key_}, {"bypass", bypassed ? "on" : "off"});
   }
 
   void SetProgress(ProgressOf kind, const std::string& name, const Progress* progress) override {
     const std::string field = ProgressField(kind, name);
     if (progress == nullptr) {
-      writer_.Extend({"HDEL", checkpoint_key_}, {field});
+      writer_->Record({"HDEL", checkpoint_key_}, {field});
     } else {
-      writer_.Extend({"HSET", checkpoint_key_}, {field, EncodeProgress(*progress)});
+      writer_->Record({"HSET", checkpoint_key_}, {field, EncodeProgress(*progress)});
     }
   }
 
   void SetLink(const std::string& table, std::string_view link, bool present) override {
     if (present) {
-      writer_.Extend({"ZADD", names_.Links(table)}, {"0", link});
+      writer_->Record({"ZADD", links_prefix_ + table}, {"0", link});
     } else {
-      writer_.Extend({"ZREM", names_.Links(table)}, {link});
+      writer_->Record({"ZREM", links_prefix_ + table}, {link});
     }
   }
 
   void ResetLinks(const std::string& table, bool keep) override {
-    writer_.Command({"UNLINK", names_.Links(table)});
+    writer_->Record({"UNLINK"}, {links_prefix_ + table});
     if (keep) SetLink(table, "", true);
   }
 
   void Commit(const CommitPoint& point) override {
     if (!std::exchange(committed_, true) && !found_) {
-      writer_.Command({"DEL", checkpoint_key_});  // It may be of the wrong type.
-      writer_.Command({"HSET", checkpoint_key_, "format", kCheckpointFormat});
+      writer_->Record({"DEL"}, {checkpoint_key_});  // It may be of the wrong type.
+      writer_->Record({"HSET", checkpoint_key_}, {"format", kCheckpointFormat});
     }
-    std::string text = point.stamp.Serialize();
-    writer_.Command({"HSET", checkpoint_key_, "stamp", text, "position", point.position, "partial",
+    writer_->Record({"HSET", checkpoint_key_},
+                    {"stamp", point.stamp.Serialize(), "position", point.position, "partial",
                      EncodePartial(point.partial)});
-    writer_.Commit(std::move(text));
+    writer_->Commit(point, invalidation_.generation());
   }
 
-  void Drain() override { writer_.Drain(); }
-  void Probe() override { writer_.Probe(); }
+  void Drain() override { writer_->Drain(); }
+  void Probe() override { writer_->Probe(); }
 
   std::vector<Row> Recall(const View& view, std::span<const std::string> keys,
                           Arena& arena) override {
@@ -182,7 +172,7 @@ class RedisSink final : public Sink {
   }
 
   std::vector<std::string> ScanKeys(const std::string& prefix, std::string& cursor) override {
-    return ScanPrefix(Reader(), prefix, cursor);
+    return ScanPrefix(Reader(), names_, prefix, cursor);
   }
 
   std::vector<std::vector<std::string>> ScanMembers(const View& set,
@@ -207,22 +197,35 @@ class RedisSink final : public Sink {
     if (mapped.size() > 0) {
       // If this is cut short, the checkpoint still names the keys, but no longer vouches for them.
       reader_.Call({"HDEL", checkpoint_key_, "position"});
-      UnlinkAll(reader_, mapped);
+      UnlinkAll(mapped);
     }
     PatternIndex own;
     own.Add(KeyPattern({names_.prefix(), ""}, {false}));
-    UnlinkAll(reader_, own);
+    UnlinkAll(own);
     return things;
   }
 
   std::optional<std::vector<std::vector<std::string>>> FindLinks(
       const std::string& table, std::span<const std::string> prefixes, size_t limit) override {
-    return RangeLinks(Reader(), names_.Links(table), prefixes, limit);
+    return RangeLinks(Reader(), links_prefix_ + table, prefixes, limit);
   }
 
  private:
-  Connection& Reader() {
-    writer_.Drain();
+  void UnlinkAll(const PatternIndex& patterns) {
+    std::string cursor;
+    do {
+      size_t sent = 0;
+      for (const std::string& key : ScanKeys(patterns.CommonPrefix(), cursor)) {
+        if (patterns.Find(key) == PatternIndex::kNone) continue;
+        reader_.Send({"UNLINK", key});
+        ++sent;
+      }
+      for (; sent > 0; --sent) reader_.Expect();
+    } while (!cursor.empty());
+  }
+
+  Router& Reader() {
+    writer_->Drain();
     return reader_;
   }
 
@@ -248,9 +251,9 @@ class RedisSink final : public Sink {
 
   void PutMember(const View& set, std::string_view key, Row row) {
     if (const std::optional<double> score = set.ScoreOf(row)) {
-      writer_.Extend({"ZADD", key}, {fmt::to_string(*score), set.MemberFor(row)});
+      writer_->Extend({"ZADD", key}, {fmt::to_string(*score), set.MemberFor(row)});
     } else {
-      writer_.Extend({"SADD", key}, {set.MemberFor(row)});
+      writer_->Extend({"SADD", key}, {set.MemberFor(row)});
     }
   }
 
@@ -259,28 +262,30 @@ class RedisSink final : public Sink {
     view.AppendJson(row, json_);
     const std::string_view value = Bounded(view, json_);
     if (mode == PutMode::kIfPresent) {
-      writer_.Command({"SET", key, value, "XX", "KEEPTTL"});
+      writer_->Command({"SET", key, value, "XX", "KEEPTTL"});
     } else if (view.entry.ttl.count() > 0) {
-      writer_.Command({"SET", key, value, "PX", Expiry(view)});
+      writer_->Command({"SET", key, value, "PX", Expiry(view)});
     } else {
-      writer_.Extend({"MSET"}, {key, value});
+      writer_->Extend({"MSET"}, {key, value});
     }
   }
 
   void PutFields(const View& view, std::string_view key, Row row) {
     for (const uint32_t id : view.columns) {
       if (!row[id].has_value()) continue;
-      writer_.Extend({"HSET", key}, {view.schema->columns[id].name, Bounded(view, row[id].text())});
+      writer_->Extend({"HSET", key},
+                      {view.schema->columns[id].name, Bounded(view, row[id].text())});
     }
-    if (view.entry.ttl.count() > 0) writer_.Command({"PEXPIRE", key, Expiry(view)});
+    if (view.entry.ttl.count() > 0) writer_->Command({"PEXPIRE", key, Expiry(view)});
   }
 
   const Config& config_;
   Names names_;
   std::string checkpoint_key_;
-  Connection reader_;
-  TransactionChain writer_;
-  Invalidation invalidation_{names_.prefix()};
+  Router reader_;
+  std::unique_ptr<Chain> writer_;
+  std::string links_prefix_ = names_.LinksPrefix(reader_.cluster());
+  Invalidation invalidation_{names_.prefix(), reader_.cluster()};
   std::optional<Asker> asker_;
   bool can_restore_ = false;
   bool can_eval_ = false;

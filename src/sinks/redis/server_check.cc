@@ -11,7 +11,9 @@ namespace freshet::redis {
 namespace {
 
 // The error that a command gets as it joins a MULTI block, if any.
-std::string Refusal(Connection& connection, std::initializer_list<std::string_view> words) {
+// A node of a Cluster looks at the ACL before it redirects, so any will do.
+std::string Refusal(Router& router, std::initializer_list<std::string_view> words) {
+  Connection& connection = router.To(router.OwnerOf(0));
   connection.Call({"MULTI"});
   connection.Send(words);
   const resp::Token reply = resp::Cursor(connection.Receive()).Next();
@@ -20,16 +22,10 @@ std::string Refusal(Connection& connection, std::initializer_list<std::string_vi
   return refusal;
 }
 
-}  // namespace
-
-bool WouldAccept(Connection& connection, std::initializer_list<std::string_view> words) {
-  const std::string refusal = Refusal(connection, words);
-  return !refusal.starts_with("NOPERM") && !refusal.starts_with("ERR");
-}
-
-std::vector<Error> CheckServer(Connection& connection, const Config& config, const Plan& plan) {
-  const std::string info(connection.Call({"INFO"}).Next().text);
-  const std::string redis = "Redis at " + config.redis.Address();
+std::vector<Error> CheckNode(Router& router, Router::Node& node, const Config& config,
+                             const Plan& plan) {
+  const std::string info(router.To(node).Call({"INFO"}).Next().text);
+  const std::string redis = "Redis at " + node.host.Address();
   std::vector<Error> problems;
 
   const std::string_view version = InfoField(info, "redis_version");
@@ -37,12 +33,8 @@ std::vector<Error> CheckServer(Connection& connection, const Config& config, con
     problems.emplace_back(ErrorKind::kConfig, fmt::format("{} is version {}", redis, version),
                           "use Redis 7 or later, or Valkey");
   }
-  if (InfoField(info, "cluster_enabled") == "1") {
-    problems.emplace_back(ErrorKind::kConfig,
-                          redis + " is part of a cluster, which this version cannot write to",
-                          "use a single Redis primary");
-  }
   if (InfoField(info, "role") == "slave") {
+    if (router.cluster() || UsesSentinel(config.redis)) throw Deposed(node.host);
     problems.emplace_back(ErrorKind::kConfig, redis + " is a replica",
                           "point `redis` at the primary");
   }
@@ -61,13 +53,27 @@ std::vector<Error> CheckServer(Connection& connection, const Config& config, con
   return problems;
 }
 
-std::vector<Error> CheckPermissions(Connection& connection, const Config& config,
-                                    const Plan& plan) {
+}  // namespace
+
+bool WouldAccept(Router& router, std::initializer_list<std::string_view> words) {
+  const std::string refusal = Refusal(router, words);
+  return !refusal.starts_with("NOPERM") && !refusal.starts_with("ERR");
+}
+
+std::vector<Error> CheckServer(Router& router, const Config& config, const Plan& plan) {
+  for (Router::Node* node : router.Primaries()) {
+    std::vector<Error> problems = CheckNode(router, *node, config, plan);
+    if (!problems.empty()) return problems;
+  }
+  return {};
+}
+
+std::vector<Error> CheckPermissions(Router& router, const Config& config, const Plan& plan) {
   std::vector<Error> problems;
   const auto need = [&](std::initializer_list<std::string_view> words) {
-    const std::string refusal = Refusal(connection, words);
+    const std::string refusal = Refusal(router, words);
     if (!refusal.starts_with("NOPERM")) return;
-    const Error error = connection.Explain(refusal);
+    const Error error = router.Explain(refusal);
     problems.emplace_back(
         error.kind(),
         fmt::format("{} ({} {})", error.cause(), *words.begin(), *(words.begin() + 1)),
@@ -76,6 +82,7 @@ std::vector<Error> CheckPermissions(Connection& connection, const Config& config
   const Names names(config);
   need({"HSET", names.Checkpoint(), "format", ""});
   need({"PUBLISH", names.ControlChannel(), ""});
+  if (router.cluster()) need({"EVAL", "return", "0"});
   for (const View& view : plan.views) {
     if (!problems.empty()) break;
     need({"DEL", view.pattern.Render(Key(view.key_columns.size(), "1"))});

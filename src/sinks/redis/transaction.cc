@@ -8,25 +8,20 @@ namespace {
 constexpr size_t kFlushBytes = size_t{64} << 10;
 constexpr size_t kMostExtendedWords = 512;
 
-Error SinkLost() {
-  return {ErrorKind::kSinkLost,
-          "the checkpoint in Redis has changed: Redis was flushed or rolled back, or another "
-          "process took over",
-          "none is needed; Freshet goes on from what Redis holds"};
-}
-
 }  // namespace
 
 TransactionChain::TransactionChain(const Endpoint& endpoint, std::string checkpoint_key)
-    : connection_(endpoint), checkpoint_key_(std::move(checkpoint_key)) {}
+    : router_(endpoint),
+      connection_(router_.To(router_.OwnerOf(0))),
+      checkpoint_key_(std::move(checkpoint_key)) {}
 
-std::string_view TransactionChain::WatchAndRead() {
+std::string_view TransactionChain::Read() {
   connection_.Call({"WATCH", checkpoint_key_});
   connection_.Send({"HGETALL", checkpoint_key_});
   return connection_.Receive();
 }
 
-std::string& TransactionChain::Command(size_t words) {
+std::string& TransactionChain::Begin(size_t words) {
   if (!queued_) {
     connection_.Send({"MULTI"});
     // Were MULTI refused, what follows would run at once and unfenced, so the first is checked.
@@ -40,13 +35,12 @@ std::string& TransactionChain::Command(size_t words) {
   return connection_.out();
 }
 
-void TransactionChain::Command(std::initializer_list<std::string_view> words) {
-  std::string& out = Command(words.size());
+void TransactionChain::Command(WordList words) {
+  std::string& out = Begin(words.size());
   for (const std::string_view word : words) resp::AppendBulk(out, word);
 }
 
-void TransactionChain::Extend(std::initializer_list<std::string_view> head,
-                              std::initializer_list<std::string_view> words) {
+void TransactionChain::Extend(WordList head, WordList words) {
   next_head_.clear();
   for (const std::string_view word : head) resp::AppendBulk(next_head_, word);
   if (next_head_ != head_ || extended_words_ >= kMostExtendedWords ||
@@ -61,15 +55,20 @@ void TransactionChain::Extend(std::initializer_list<std::string_view> head,
   extended_words_ += words.size();
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): Command() finds nothing left to end
+// NOLINTNEXTLINE(misc-no-recursion): Begin() finds nothing left to end
 void TransactionChain::EndExtended() {
   if (extended_words_ == 0) return;
-  Command(std::exchange(extended_words_, 0)).append(head_).append(extended_);
+  Begin(std::exchange(extended_words_, 0)).append(head_).append(extended_);
   extended_.clear();
   if (extended_.capacity() > 4 * kFlushBytes) extended_.shrink_to_fit();
 }
 
-void TransactionChain::Commit(std::string stamp) {
+void TransactionChain::Script(const KeyScript& script, std::string_view key,
+                              std::string_view argument) {
+  Command({"EVAL", script.body, "1", key, argument});
+}
+
+void TransactionChain::Commit(const CommitPoint& point, std::string_view /*leases*/) {
   EndExtended();
   Drain();
   connection_.Send({"EXEC"});
@@ -77,7 +76,7 @@ void TransactionChain::Commit(std::string stamp) {
   connection_.Send({"HGET", checkpoint_key_, "stamp"});
   connection_.Flush();
   in_flight_ = std::exchange(queued_, std::nullopt);
-  stamp_ = std::move(stamp);
+  stamp_ = point.stamp.Serialize();
 }
 
 void TransactionChain::Drain() {

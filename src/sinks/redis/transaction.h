@@ -7,7 +7,8 @@
 #include <string_view>
 
 #include "core/endpoint.h"
-#include "redis/connection.h"
+#include "redis/router.h"
+#include "sinks/redis/chain.h"
 
 namespace freshet::redis {
 
@@ -16,31 +17,30 @@ namespace freshet::redis {
 // Each EXEC is followed at once by WATCH and a read of the stamp. If the stamp is still ours, the
 // next EXEC can succeed only while nobody else has touched the checkpoint. The next block's
 // commands are sent meanwhile, and only its EXEC waits for that read, so Redis is never idle.
-class TransactionChain {
+class TransactionChain final : public Chain {
  public:
   TransactionChain(const Endpoint& endpoint, std::string checkpoint_key);
 
-  // Watches the checkpoint and returns the reply to HGETALL, which may be an error.
-  std::string_view WatchAndRead();
+  // It also watches the checkpoint.
+  std::string_view Read() override;
 
-  // Adds a command to the open block. The caller appends `words` bulk strings to the result.
-  std::string& Command(size_t words);
-  void Command(std::initializer_list<std::string_view> words);
+  void Command(WordList words) override;
+  // Calls in a row with one head share a command.
+  void Extend(WordList head, WordList words) override;
+  void Script(const KeyScript& script, std::string_view key, std::string_view argument) override;
 
-  // Adds `words` to a command that starts with `head`. Calls in a row with one head share it.
-  void Extend(std::initializer_list<std::string_view> head,
-              std::initializer_list<std::string_view> words);
-
-  // Ends the block, whose commands must have stored `stamp`.
-  void Commit(std::string stamp);
-  void Drain();
-  void Probe();
+  void Commit(const CommitPoint& point, std::string_view leases) override;
+  void Drain() override;
+  void Probe() override;
 
  private:
+  // Adds a command to the open block. The caller appends `words` bulk strings to the result.
+  std::string& Begin(size_t words);
   void EndExtended();
   void CheckStamp();
 
-  Connection connection_;
+  Router router_;
+  Connection& connection_;
   std::string checkpoint_key_;
   std::optional<size_t> queued_;     // Commands in the open block.
   std::optional<size_t> in_flight_;  // Commands in the block whose replies are unread.

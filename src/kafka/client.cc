@@ -1,6 +1,7 @@
 #include "kafka/client.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <chrono>
@@ -96,10 +97,12 @@ Client::Client(KafkaConnection connection, const ClientOptions& options)
   ConfPtr conf = MakeConf(connection_, options);
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(), OnLog);
+  rd_kafka_conf_set_socket_cb(conf.get(), OnSocket);
   if (options.configure) options.configure(conf.get());
   ErrorText text{};
   rd_kafka_conf_t* const given = conf.release();
   handle_.reset(rd_kafka_new(options.type, given, text.data(), text.size()));
+  made_ = handle_.get();
   if (handle_) return;
   conf.reset(given);  // It is taken over only on success.
   throw Error(ErrorKind::kConfig, fmt::format("cannot make a Kafka client: {}", text.data()),
@@ -121,15 +124,23 @@ void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility
   ++client.failures_;
 }
 
-void Client::RefreshPassword() {
-  const Endpoint& login = connection_.endpoint;
-  if (login.password_file.empty()) return;
-  Require(rd_kafka_sasl_set_credentials(get(), login.user.c_str(), login.ReadPassword().c_str()),
-          "change the password");
+// Runs on librdkafka's threads, before each connection. It is the only callback there that holds
+// none of librdkafka's locks.
+int Client::OnSocket(int domain, int type, int protocol, void* opaque) {
+  const auto& client = *static_cast<Client*>(opaque);
+  const Endpoint& login = client.connection_.endpoint;
+  if (rd_kafka_t* const handle = client.made_; handle != nullptr && !login.password_file.empty()) {
+    try {
+      const ErrorPtr ignored(
+          rd_kafka_sasl_set_credentials(handle, login.user.c_str(), login.ReadPassword().c_str()));
+    } catch (const Error& error) {
+      log::Warning("trying Kafka's last password: {}", error.cause());
+    }
+  }
+  return socket(domain, type | SOCK_CLOEXEC, protocol);
 }
 
 std::map<std::string, int32_t> Client::Topics() {
-  RefreshPassword();
   const auto failures = [this] {
     const std::scoped_lock lock(mutex_);
     return failures_;

@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -48,7 +49,8 @@ struct ClientOptions {
   void* context = nullptr;
 };
 
-// A producer or a consumer, with the connection's TLS and login. It connects in the background.
+// A producer or a consumer, with the connection's TLS and login. It connects in the background,
+// and reads `password_file` each time.
 // For any thread. A member of a group must be closed before it is destroyed.
 class Client {
  public:
@@ -64,9 +66,6 @@ class Client {
   // as soon as the brokers have refused the connection, the certificate or the login.
   std::map<std::string, int32_t> Topics();
 
-  // Hands librdkafka what `password_file` holds now, for its next connection. Topics() does too.
-  void RefreshPassword();
-
   // The error for `code`, met while trying to do something such as "write to topic t". For a
   // timeout or a lost connection, it names what last went wrong with a broker.
   Error Failure(rd_kafka_resp_err_t code, std::string_view doing) const;
@@ -77,6 +76,7 @@ class Client {
 
  private:
   static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* line);
+  static int OnSocket(int domain, int type, int protocol, void* opaque);
   std::optional<Error> ConnectionFailure() const;
 
   const KafkaConnection connection_;
@@ -84,6 +84,7 @@ class Client {
   mutable std::mutex mutex_;
   std::string last_failure_;  // Of any connection, since the brokers last answered.
   size_t failures_ = 0;
+  std::atomic<rd_kafka_t*> made_ = nullptr;      // `handle_`, for its own threads.
   Handle<rd_kafka_t, rd_kafka_destroy> handle_;  // Last, since its threads use the rest.
 };
 

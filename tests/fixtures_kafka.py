@@ -1,4 +1,4 @@
-"""Fixtures for tests that need Kafka. Mark those `pytest.mark.xdist_group("kafka")`."""
+"""Fixtures for tests that need Kafka. Mark those `pytest.mark.xdist_group("jvm")`."""
 
 import os
 from collections.abc import Iterator

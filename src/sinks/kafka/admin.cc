@@ -1,0 +1,206 @@
+#include "sinks/kafka/admin.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <thread>
+
+#include "core/text.h"
+#include "core/time.h"
+
+namespace freshet::kafka {
+namespace {
+
+using AdminOptionsPtr = Handle<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy>;
+using NewTopicPtr = Handle<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy>;
+using DeleteTopicPtr = Handle<rd_kafka_DeleteTopic_t, rd_kafka_DeleteTopic_destroy>;
+using ResourcePtr = Handle<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy>;
+
+constexpr int kAdminTimeoutMs = 3 * kTimeoutMs;
+
+// Calls `send` with options and a queue, and returns the answer that comes on that queue.
+template <typename Send>
+EventPtr AskBrokers(const Client& client, std::string_view doing, Send send) {
+  const AdminOptionsPtr options(rd_kafka_AdminOptions_new(client.get(), RD_KAFKA_ADMIN_OP_ANY));
+  rd_kafka_AdminOptions_set_request_timeout(options.get(), kAdminTimeoutMs, nullptr, 0);
+  const QueuePtr queue(rd_kafka_queue_new(client.get()));
+  send(options.get(), queue.get());
+  EventPtr answer(rd_kafka_queue_poll(queue.get(), kAdminTimeoutMs + kTimeoutMs));
+  client.Require(answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT, doing);
+  return answer;
+}
+
+template <typename Owner>
+auto PointersOf(const std::vector<Owner>& owners) {
+  std::vector<typename Owner::pointer> pointers;
+  pointers.reserve(owners.size());
+  for (const Owner& owner : owners) pointers.push_back(owner.get());
+  return pointers;
+}
+
+// Sleeps a little longer each time, and says whether there is time for another try.
+class Patience {
+ public:
+  bool Wait() {
+    std::this_thread::sleep_for(pause_);
+    pause_ = std::min(2 * pause_, std::chrono::milliseconds(200));
+    return Clock::now() < deadline_;
+  }
+
+ private:
+  Clock::time_point deadline_ = Clock::now() + std::chrono::milliseconds(kTimeoutMs);
+  std::chrono::milliseconds pause_{5};
+};
+
+}  // namespace
+
+void Admin::Refresh(const std::string& topic) {
+  const TopicPtr handle(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr));
+  const rd_kafka_metadata_t* answer = nullptr;
+  client_.Require(rd_kafka_metadata(client_.get(), 0, handle.get(), &answer, kTimeoutMs),
+                  "describe the topic " + topic);
+  const Handle<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(answer);
+  client_.Require(answer->topic_cnt == 1 ? answer->topics->err : RD_KAFKA_RESP_ERR__BAD_MSG,
+                  "describe the topic " + topic);
+  partitions_[topic] = answer->topics->partition_cnt;
+}
+
+int32_t Admin::Partitions(const std::string& topic) const {
+  const auto found = partitions_.find(topic);
+  return found == partitions_.end() ? 0 : found->second;
+}
+
+std::vector<Error> Admin::RequestCreation(const std::vector<TopicSpec>& topics,
+                                          bool only_validate) {
+  std::vector<NewTopicPtr> wanted;
+  for (const TopicSpec& topic : topics) {
+    if (Partitions(topic.name) > 0) continue;
+    wanted.emplace_back(
+        rd_kafka_NewTopic_new(topic.name.c_str(), topic.partitions, topic.replicas, nullptr, 0));
+    for (const auto& [name, value] : topic.config) {
+      rd_kafka_NewTopic_set_config(wanted.back().get(), name.c_str(), value.c_str());
+    }
+  }
+  if (wanted.empty()) return {};
+  const EventPtr answer = AskBrokers(client_, "make topics", [&](auto* options, auto* queue) {
+    rd_kafka_AdminOptions_set_validate_only(options, only_validate ? 1 : 0, nullptr, 0);
+    rd_kafka_CreateTopics(client_.get(), PointersOf(wanted).data(), wanted.size(), options, queue);
+  });
+  size_t count = 0;
+  const auto* const results = rd_kafka_CreateTopics_result_topics(answer.get(), &count);
+  std::vector<Error> problems;
+  for (const rd_kafka_topic_result_t* result : std::span(results, count)) {
+    const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS) {
+      continue;
+    }
+    const Error failure =
+        client_.Failure(code, fmt::format("make the topic {}", rd_kafka_topic_result_name(result)));
+    const char* const detail = rd_kafka_topic_result_error_string(result);
+    problems.emplace_back(failure.kind(),
+                          failure.cause() + (detail != nullptr ? ": " + Printable(detail) : ""),
+                          failure.cure());
+  }
+  return problems;
+}
+
+std::vector<Error> Admin::TryCreate(const std::vector<TopicSpec>& topics) {
+  return RequestCreation(topics, true);
+}
+
+void Admin::Create(const std::vector<TopicSpec>& topics) {
+  const std::vector<Error> problems = RequestCreation(topics, false);
+  if (!problems.empty()) throw Error(problems.front());
+  std::vector<std::string> made;
+  for (const TopicSpec& topic : topics) {
+    if (Partitions(topic.name) == 0) made.push_back(topic.name);
+  }
+  Patience patience;
+  for (const std::string& topic : made) {
+    while (Partitions(topic) == 0) {
+      if (!patience.Wait()) {
+        throw client_.Failure(RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART,
+                              "find the new topic " + topic);
+      }
+      Refresh();
+    }
+  }
+  EndsOf(made);  // Each partition then has a leader that knows of it.
+}
+
+void Admin::Delete(const std::string& topic) {
+  const std::string doing = "delete the topic " + topic;
+  const DeleteTopicPtr doomed(rd_kafka_DeleteTopic_new(topic.c_str()));
+  const EventPtr answer = AskBrokers(client_, doing, [&](auto* options, auto* queue) {
+    rd_kafka_DeleteTopics(client_.get(), std::array{doomed.get()}.data(), 1, options, queue);
+  });
+  size_t count = 0;
+  const auto* const results = rd_kafka_DeleteTopics_result_topics(answer.get(), &count);
+  for (const auto* result : std::span(results, count)) {
+    client_.Require(rd_kafka_topic_result_error(result), doing);
+  }
+}
+
+std::map<std::string, std::string> Admin::CleanupPolicies(const std::vector<std::string>& topics) {
+  if (topics.empty()) return {};
+  std::vector<ResourcePtr> wanted;
+  wanted.reserve(topics.size());
+  for (const std::string& topic : topics) {
+    wanted.emplace_back(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
+  }
+  const EventPtr answer = AskBrokers(client_, "describe topics", [&](auto* options, auto* queue) {
+    rd_kafka_DescribeConfigs(client_.get(), PointersOf(wanted).data(), wanted.size(), options,
+                             queue);
+  });
+  std::map<std::string, std::string> policies;
+  size_t count = 0;
+  const auto* const resources = rd_kafka_DescribeConfigs_result_resources(answer.get(), &count);
+  for (const rd_kafka_ConfigResource_t* resource : std::span(resources, count)) {
+    const std::string topic = rd_kafka_ConfigResource_name(resource);
+    client_.Require(rd_kafka_ConfigResource_error(resource), "describe the topic " + topic);
+    size_t entry_count = 0;
+    const auto* const entries = rd_kafka_ConfigResource_configs(resource, &entry_count);
+    for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, entry_count)) {
+      const char* const value = rd_kafka_ConfigEntry_value(entry);
+      if (rd_kafka_ConfigEntry_name(entry) == std::string_view("cleanup.policy") &&
+          value != nullptr) {
+        policies[topic] = value;
+      }
+    }
+  }
+  return policies;
+}
+
+std::map<std::string, Ends> Admin::EndsOf(const std::vector<std::string>& topics) {
+  for (Patience patience;; Refresh()) {
+    std::map<std::string, Ends> ends;
+    for (const std::string& topic : topics) ends[topic].assign(Partitions(topic), -1);
+    const rd_kafka_resp_err_t code = AskEnds(ends);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return ends;
+    if (!patience.Wait()) throw client_.Failure(code, "find the ends of the topics");
+  }
+}
+
+rd_kafka_resp_err_t Admin::AskEnds(std::map<std::string, Ends>& ends) {
+  const PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(ends.size())));
+  for (const auto& [topic, offsets] : ends) {
+    for (int32_t partition = 0; partition < std::ssize(offsets); ++partition) {
+      rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset =
+          RD_KAFKA_OFFSET_END;
+    }
+  }
+  if (list->cnt == 0) return RD_KAFKA_RESP_ERR_NO_ERROR;
+  // It would wait all of its time for the leader of a topic that has been deleted.
+  const auto code = rd_kafka_offsets_for_times(client_.get(), list.get(), kTimeoutMs / 4);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return code;
+  for (const auto& answer : std::span(list->elems, static_cast<size_t>(list->cnt))) {
+    if (answer.err != RD_KAFKA_RESP_ERR_NO_ERROR) return answer.err;
+    if (answer.offset < 0) return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    ends.at(answer.topic).at(answer.partition) = answer.offset;
+  }
+  return code;
+}
+
+}  // namespace freshet::kafka

@@ -1,0 +1,176 @@
+#include "sinks/kafka/producer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/time.h"
+
+namespace freshet::kafka {
+namespace {
+
+constexpr size_t kMostBytesUnderWay = size_t{8} << 20;
+constexpr size_t kRecordOverheadBytes = 256;  // About what librdkafka keeps for each.
+constexpr int kPollMs = 100;
+constexpr int kAbortTimeoutMs = 500;
+
+ClientOptions ProducerOptions(const KafkaConfig& config, const std::string& transactional_id) {
+  return {.defaults = {{"message.max.bytes", "100000000"},
+                       {"retry.backoff.ms", "10"},
+                       {"topic.metadata.propagation.max.ms", "3000"}},
+          // Some are here under both of their names, so that neither can be given.
+          .fixed = {{"transactional.id", transactional_id},
+                    {"enable.idempotence", "true"},
+                    {"acks", "all"},
+                    {"request.required.acks", "all"},
+                    {"partitioner", "murmur2_random"},
+                    {"compression.codec", config.compression},
+                    {"compression.type", config.compression},
+                    {"allow.auto.create.topics", "false"},
+                    {"delivery.report.only.error", "false"},
+                    {"isolation.level", "read_uncommitted"},
+                    // Send() keeps a lower limit, which one large record may pass.
+                    {"queue.buffering.max.kbytes", "2097151"},
+                    {"queue.buffering.max.messages", "10000000"}}};
+}
+
+// These follow from another failure, which is the one to report.
+bool IsConsequence(rd_kafka_resp_err_t code) {
+  return code == RD_KAFKA_RESP_ERR__PURGE_QUEUE || code == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT ||
+         code == RD_KAFKA_RESP_ERR__STATE;
+}
+
+}  // namespace
+
+bool HasShrunk(const Ends& reached, const Ends& ends) {
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (reached[i] > (i < ends.size() ? ends[i] : 0)) return true;
+  }
+  return false;
+}
+
+Producer::Producer(const KafkaConfig& config, const std::string& transactional_id)
+    : client_(config.connection, [&] {
+        ClientOptions options = ProducerOptions(config, transactional_id);
+        options.configure = [](auto* conf) { rd_kafka_conf_set_dr_msg_cb(conf, OnDelivery); };
+        options.context = this;
+        return options;
+      }()) {}
+
+// Until it is aborted, an open transaction holds up every read_committed consumer.
+Producer::~Producer() {
+  if (!in_transaction_) return;
+  const ErrorPtr ignored(rd_kafka_abort_transaction(client_.get(), kAbortTimeoutMs));
+  rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+  rd_kafka_poll(client_.get(), 0);
+}
+
+void Producer::Claim() {
+  const ErrorPtr error(rd_kafka_init_transactions(client_.get(), kTimeoutMs));
+  if (!error) return;
+  const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
+  const Error failure = client_.Failure(code, "start transactions");
+  if (failure.kind() != ErrorKind::kUnavailable) throw Error(failure);
+  throw Error(failure.kind(), failure.cause(),
+              failure.cure() +
+                  "; a cluster of fewer than three brokers needs lower values of "
+                  "transaction.state.log.replication.factor and transaction.state.log.min.isr");
+}
+
+Outlet& Producer::Open(const std::string& topic) {
+  Outlet& outlet = outlets_[topic];
+  if (outlet.handle) return outlet;
+  outlet.name = topic;
+  outlet.handle.reset(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr));
+  if (!outlet.handle) Fail(rd_kafka_last_error(), outlet);
+  return outlet;
+}
+
+void Producer::Send(Outlet& outlet, const Record& record) {
+  if (!in_transaction_) {
+    client_.Require(rd_kafka_begin_transaction(client_.get()), "begin a transaction");
+    in_transaction_ = true;
+  }
+  if (bytes_under_way_ > kMostBytesUnderWay) AwaitAtMost(kMostBytesUnderWay);
+  const std::string_view key = record.key.value_or(std::string_view());
+  const std::string_view value = record.value.value_or(std::string_view());
+  void* const payload = const_cast<char*>(value.data());  // It is only copied.
+  rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
+  if (record.header != nullptr) {
+    code = rd_kafka_producev(
+        client_.get(), RD_KAFKA_VTYPE_RKT, outlet.handle.get(), RD_KAFKA_VTYPE_MSGFLAGS,
+        RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_PARTITION, record.partition, RD_KAFKA_VTYPE_KEY,
+        key.data(), key.size(), RD_KAFKA_VTYPE_VALUE, payload, value.size(), RD_KAFKA_VTYPE_HEADER,
+        record.header, record.header_value.data(), std::ssize(record.header_value),
+        RD_KAFKA_VTYPE_OPAQUE, &outlet, RD_KAFKA_VTYPE_END);
+  } else if (rd_kafka_produce(outlet.handle.get(), record.partition, RD_KAFKA_MSG_F_COPY, payload,
+                              value.size(), key.data(), key.size(), &outlet) != 0) {
+    code = rd_kafka_last_error();
+  }
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) Fail(code, outlet);
+  bytes_under_way_ += key.size() + value.size() + kRecordOverheadBytes;
+}
+
+void Producer::Commit() {
+  Flush();
+  client_.Require(rd_kafka_commit_transaction(client_.get(), kTimeoutMs), "commit a transaction");
+  in_transaction_ = false;
+}
+
+// Runs on our own thread, inside a call that waits.
+void Producer::OnDelivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* message, void* client) {
+  auto& self = *static_cast<Producer*>(static_cast<Client*>(client)->context());
+  auto& outlet = *static_cast<Outlet*>(message->_private);
+  self.bytes_under_way_ -= message->key_len + message->len + kRecordOverheadBytes;
+  if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (self.failed_ != nullptr && !IsConsequence(self.failure_)) return;
+    self.failure_ = message->err;
+    self.failed_ = &outlet;
+  } else if (message->offset >= 0) {  // A record that was sent twice may have none.
+    const auto partition = static_cast<size_t>(message->partition);
+    if (partition >= outlet.reached.size()) outlet.reached.resize(partition + 1);
+    outlet.shrunk |= message->offset < outlet.reached[partition];
+    outlet.reached[partition] = message->offset + 1;
+  }
+}
+
+// Gives up on brokers that are silent, and not on those that are slow.
+void Producer::AwaitAtMost(size_t bytes) {
+  for (Clock::time_point heard = Clock::now(); bytes_under_way_ > bytes && failed_ == nullptr;) {
+    const size_t before = bytes_under_way_;
+    if (bytes == 0) {
+      rd_kafka_flush(client_.get(), kPollMs);
+    } else {
+      rd_kafka_poll(client_.get(), kPollMs);
+    }
+    if (bytes_under_way_ != before) heard = Clock::now();
+    if (Clock::now() - heard > std::chrono::milliseconds(kTimeoutMs)) {
+      throw client_.Failure(RD_KAFKA_RESP_ERR__TIMED_OUT, "write records");
+    }
+  }
+  if (failed_ != nullptr) Fail(failure_, *failed_);
+}
+
+void Producer::Fail(rd_kafka_resp_err_t code, const Outlet& outlet) {
+  const Outlet* culprit = &outlet;
+  if (IsConsequence(code)) {
+    rd_kafka_poll(client_.get(), 0);
+    if (failed_ != nullptr && !IsConsequence(failure_)) {
+      code = failure_;
+      culprit = failed_;
+    } else if (const ErrorPtr cause{rd_kafka_begin_transaction(client_.get())}) {
+      code = rd_kafka_error_code(cause.get());  // It is refused with what spoiled the open one.
+    }
+  }
+  if (code != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE &&
+      code != RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
+    throw client_.Failure(code, "write to the topic " + culprit->name);
+  }
+  throw Error(
+      ErrorKind::kConfig,
+      fmt::format("a record, or a batch of them, is too large for the topic {}", culprit->name),
+      "raise the topic's max.message.bytes, or exclude the large column under `tables`. "
+      "Batches are up to `properties: {batch.size: 1000000}`, and a record up to 100 MB");
+}
+
+}  // namespace freshet::kafka

@@ -1,0 +1,260 @@
+"""The Kafka sink on a real broker. test_debezium.py holds its records to Debezium's."""
+
+import random
+import threading
+from collections import defaultdict
+
+import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+
+from harness import eventually, free_port
+from harness.kafka import unique_name
+
+pytestmark = [pytest.mark.xdist_group("jvm"), pytest.mark.engines("mariadb")]
+
+
+class Flow:
+    """A Freshet that sends `database` to topics of its own."""
+
+    def __init__(self, database, kafka, new_freshet):
+        self.prefix = unique_name()
+        self.kafka = kafka
+        self.another = lambda: new_freshet(source=database.url)
+        self.freshet = self.another()
+        self.namespace = "public" if database.is_postgres else database.name
+        self.checkpoint_topic = f"freshet-checkpoint.test.{self.prefix}"
+
+    def options(self, **more):
+        own = {"brokers": self.kafka.brokers, "prefix": self.prefix, "tables": "*"}
+        return {**own, "schemas": False, **more}
+
+    def start(self, **more):
+        self.freshet.start(kafka=self.options(**more))
+        self.freshet.wait()
+
+    def topic(self, table="t"):
+        return f"{self.prefix}.{self.namespace}.{table}"
+
+    def events(self, table="t"):
+        self.freshet.wait()
+        records = self.kafka.read(self.topic(table))
+        return [(r.value and r.value["op"], r.key and r.key["id"]) for r in records]
+
+    def gaps(self):
+        self.freshet.wait()
+        return [record.value for record in self.kafka.read(f"freshet-gaps.{self.prefix}")]
+
+
+@pytest.fixture
+def flow(database, kafka, new_freshet):
+    database.run(
+        "CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, body TEXT)",
+        "INSERT INTO t VALUES (1, 0, 'a'), (2, 0, 'b')",
+    )
+    return Flow(database, kafka, new_freshet)
+
+
+def set_topic_option(kafka, topic, name, value):
+    entry = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource("topic", topic, incremental_configs=[entry])
+    kafka.admin.incremental_alter_configs([resource])[resource].result()
+
+
+def test_changes_become_records_and_a_truncate_a_gap(database, kafka, flow):
+    database.execute("ALTER TABLE t ADD secret TEXT DEFAULT 'hush'")
+    topics = {"config": {"cleanup.policy": "compact"}}
+    options = flow.options(compression="zstd", topics=topics, schemas={"key": False})
+    flow.freshet.configure(kafka=options, tables={"t": {"exclude": "secret"}})
+    flow.freshet.run("check")
+    assert not [topic for topic in kafka.topics() if flow.prefix in topic]
+    flow.freshet.start()
+    flow.freshet.wait()
+    database.run(
+        "INSERT INTO t (id, n) VALUES (3, 0)",
+        "UPDATE t SET n = 1 WHERE id = 1",
+        "UPDATE t SET id = 4 WHERE id = 2",
+        "TRUNCATE t",
+    )
+    expected = [("r", 1), ("r", 2), ("c", 3), ("u", 1), ("d", 2), (None, 2), ("c", 4)]
+    assert flow.events() == expected
+    records = kafka.read(flow.topic())
+    assert records[0].raw_key == b'{"id":1}'
+    assert records[0].raw_value.startswith(b'{"schema":')
+    assert not any(b"secret" in (r.raw_value or b"") for r in records)
+    (gap,) = flow.gaps()
+    assert (gap["topic"], gap["table"], gap["snapshot_follows"]) == (flow.topic(), "t", False)
+    assert records[-1].offset < gap["offsets"][0] <= kafka.end_offset(flow.topic())
+    assert gap["reason"] == "the table was truncated"
+    assert "table t: the table was truncated" in flow.freshet.log
+
+    flow.freshet.stop()
+    flow.freshet.configure(kafka=flow.options(truncates=True))
+    refusal = flow.freshet.run("check", expect=None)
+    assert refusal.returncode != 0
+    assert "is compacted" in refusal.stdout + refusal.stderr
+
+    flow.freshet.run("uninstall", "--yes")
+    eventually(lambda: [t for t in kafka.topics() if flow.prefix in t] == [flow.topic()])
+
+
+@pytest.mark.engines("mysql-8.4", "postgres")
+def test_each_change_arrives_once_across_kills(database, kafka, flow):
+    rows = 3000
+    database.execute_many("INSERT INTO t VALUES (%s, 0, 'x')", [[i] for i in range(3, rows + 1)])
+    chance = random.Random(6)
+    done = threading.Event()
+
+    def write():
+        with database.session() as session:
+            while not done.wait(0.002):
+                first = chance.randint(1, rows)
+                session.execute(f"UPDATE t SET n = n + 1 WHERE id BETWEEN {first} AND {first + 9}")
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        flow.freshet.configure(kafka=flow.options(topics={"partitions": 3}))
+        for _ in range(4):
+            before = kafka.end_offset(flow.topic())
+            flow.freshet.start()
+            eventually(lambda was=before: kafka.end_offset(flow.topic()) > was + 9, "records", 60)
+            flow.freshet.kill()
+        flow.freshet.start()
+        flow.freshet.wait()
+    finally:
+        done.set()
+        writer.join()
+    flow.freshet.wait()
+
+    histories = defaultdict(list)
+    for record in kafka.read(flow.topic()):
+        histories[record.key["id"]].append((record.value["op"], record.value["after"]["n"]))
+    final = dict(database.query("SELECT id, n FROM t"))
+    assert histories.keys() == final.keys()
+    for key, history in histories.items():
+        updates = [n for op, n in history if op == "u"]
+        assert updates == list(range(final[key] - len(updates) + 1, final[key] + 1)), history
+        assert len(history) - len(updates) <= 1, history
+        counts = [n for _, n in history]
+        assert counts == sorted(counts) and counts[-1] == final[key], history
+        assert len(set(counts)) == counts[-1] - counts[0] + 1, history
+    assert flow.gaps() == []
+
+
+def test_a_large_transaction_cut_by_a_kill_is_sent_once(database, kafka, flow):
+    flow.start(format="flat")
+    database.execute("INSERT INTO t SELECT seq, 0, REPEAT('x', 200) FROM seq_3_to_60000")
+    eventually(lambda: kafka.end_offset(flow.topic()) > 100, "the first of its records")
+    flow.freshet.kill()
+    flow.freshet.start()
+    flow.freshet.wait(60)
+    keys = [record.raw_key for record in kafka.read(flow.topic())]
+    assert keys == [b'{"id":%d}' % i for i in range(1, 60001)]
+
+
+def test_a_leader_that_wakes_up_writes_nothing(database, flow):
+    flow.start()
+    flow.freshet.process.pause()
+    database.execute("UPDATE t SET n = 1 WHERE id = 1")
+    sleeper, flow.freshet = flow.freshet, flow.another()
+    flow.start()
+    sleeper.process.resume()
+    eventually(lambda: "standing by" in sleeper.log, "the old leader to stand by")
+    database.execute("UPDATE t SET n = 1 WHERE id = 2")
+    assert flow.events() == [("r", 1), ("r", 2), ("u", 1), ("u", 2)]
+
+
+def test_a_record_too_large_stalls_until_the_topic_takes_it(database, kafka, flow):
+    database.execute("ALTER TABLE t MODIFY body LONGTEXT")
+    flow.start()
+    database.run(
+        "INSERT INTO t VALUES (3, 0, REPEAT('private', 300000))", "INSERT INTO t VALUES (4, 0, '')"
+    )
+    eventually(lambda: "max.message.bytes" in flow.freshet.log, "the cure")
+    assert f"too large for the topic {flow.topic()}" in flow.freshet.log
+    assert "private" not in flow.freshet.log
+    flow.freshet.run("wait", "--timeout", "500ms", expect=1)
+    set_topic_option(kafka, flow.topic(), "max.message.bytes", "3000000")
+    assert flow.events() == [("r", 1), ("r", 2), ("c", 3), ("c", 4)]
+
+
+def test_a_deleted_topic_is_reported_and_filled_again(database, kafka, flow):
+    flow.start()
+    kafka.delete_topic(flow.topic())
+    eventually(lambda: "a gap" in flow.freshet.log, "the loss to be noticed")
+    assert flow.events() == [("r", 1), ("r", 2)]
+
+    # A consumer may make the topic again before Freshet sees that it has gone.
+    database.execute("UPDATE t SET n = 1 WHERE id = 1")
+    flow.freshet.wait()
+    flow.freshet.stop()
+    kafka.delete_topic(flow.topic())
+    kafka.create_topic(flow.topic())
+    flow.freshet.start()
+    database.execute("UPDATE t SET n = 2 WHERE id = 1")
+    eventually(lambda: flow.freshet.log.count("a gap") == 2, "the second loss")
+    assert flow.events() == [("u", 1), ("r", 1), ("r", 2)]
+
+    kafka.delete_topic(flow.checkpoint_topic)
+    eventually(lambda: flow.freshet.log.count("a gap") == 3, "the third loss")
+    assert flow.events()[3:] == [("r", 1), ("r", 2)]
+    gaps = [(gap["topic"], gap["snapshot_follows"]) for gap in flow.gaps()]
+    assert gaps == [(flow.topic(), True)] * 3
+
+
+def test_changes_that_the_log_does_not_hold_are_gaps(database, flow):
+    database.run(
+        """CREATE TABLE child (id INT PRIMARY KEY, t_id INT,
+                               FOREIGN KEY (t_id) REFERENCES t (id) ON DELETE CASCADE)""",
+        "INSERT INTO child VALUES (7, 1)",
+    )
+    flow.start()
+    database.execute("DELETE FROM t WHERE id = 1")
+    assert [gap["table"] for gap in flow.gaps()] == ["child"]
+
+    flow.freshet.stop()
+    database.run("INSERT INTO t VALUES (3, 0, 'c')", "FLUSH BINARY LOGS")
+
+    def purged():
+        database.execute("PURGE BINARY LOGS TO %s", [database.scalar("SHOW MASTER STATUS")])
+        return len(database.query("SHOW BINARY LOGS")) == 1
+
+    eventually(purged, "the log to be purged")
+    flow.freshet.start()
+    assert {(gap["table"], gap["snapshot_follows"]) for gap in flow.gaps()[1:]} == {
+        ("t", True),
+        ("child", True),
+    }
+    assert flow.events()[-2:] == [("r", 2), ("r", 3)]
+
+
+@pytest.mark.engines("mysql-9")
+def test_a_vector_is_a_list_and_deletes_may_be_dropped(database, kafka, flow):
+    database.execute("ALTER TABLE t ADD v VECTOR(2)")
+    flow.start(format="flat", deletes="drop", add_fields="op", backfill="off")
+    database.run("UPDATE t SET v = TO_VECTOR('[1.5,0.1]') WHERE id = 1", "DELETE FROM t")
+    flow.freshet.wait()
+    assert [record.raw_value for record in kafka.read(flow.topic())] == [
+        b'{"id":1,"n":0,"body":"a","v":[1.5,0.1],"__op":"u"}'
+    ]
+
+
+def test_check_names_each_mistake(database, kafka, flow):
+    def refusal(**options):
+        flow.freshet.configure(kafka=flow.options(**options))
+        done = flow.freshet.run("check", expect=None)
+        assert done.returncode != 0
+        return done.stdout + done.stderr
+
+    assert "Connection refused" in refusal(brokers=f"127.0.0.1:{free_port()}")
+    assert "did you mean `source.table`" in refusal(format="flat", add_fields="source.tabel")
+    assert "add `format: flat`" in refusal(add_fields="op")
+    assert "cannot start with `a b`" in refusal(prefix="a b")
+    assert "replication factor" in refusal(topics={"replicas": 3}).lower()
+    assert "no property `lingr.ms`" in refusal(properties={"lingr.ms": 1})
+    assert "`security.protocol` cannot be set" in refusal(properties={"security.protocol": "ssl"})
+    assert "needs a user and a password" in refusal(user="app")
+    kafka.create_topic(flow.checkpoint_topic)
+    assert "cleanup.policy=compact" in refusal()
+    database.run("CREATE TABLE `a b` (id INT PRIMARY KEY)", "CREATE TABLE a_b (id INT PRIMARY KEY)")
+    assert "would share the topic" in refusal()

@@ -22,7 +22,7 @@ def browser() -> Iterator[Browser]:
 
 @pytest.fixture
 def page(browser: Browser) -> Iterator[Page]:
-    """A tab. The test fails if a script throws or logs an error, or anything foreign is asked for."""
+    """A tab. The test fails if a script throws or logs an error, or another site is called."""
     faults: list[str] = []
     origins: set[str] = set()
     with browser.new_context(viewport={"width": 1280, "height": 900}) as context:

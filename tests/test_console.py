@@ -40,7 +40,7 @@ def is_drawn(canvas):
     """Whether it has a bar or a line, which unlike its grey axes have a colour."""
     return canvas.evaluate(
         """(canvas) => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
-             .some((red, i, all) => i % 4 === 0 && all[i + 3] > 200 && Math.abs(red - all[i + 1]) > 50)"""
+             .some((red, i, all) => i % 4 === 0 && all[i + 3] > 200 && all[i + 1] - red > 50)"""
     )
 
 

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pytest
@@ -20,13 +20,14 @@ class Indexer:
     freshet: Freshet
     server: SearchClient
     name: str
+    login: dict[str, object] = field(default_factory=dict)
 
     def index(self, short_name: str) -> str:
         return f"{self.name}-{short_name}"
 
     def section(self, *entries: dict[str, Any], **options: object) -> dict[str, object]:
         named = [e | {"index": self.index(e.get("index", e["table"]))} for e in entries]
-        return {"url": self.server.url, "indexes": named, **options}
+        return {"url": self.server.url, "indexes": named, **self.login, **options}
 
     def start(self, *entries: dict[str, Any], **options: object) -> None:
         self.freshet.start(search=self.section(*entries, **options))

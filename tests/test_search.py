@@ -1,11 +1,13 @@
 """The search sink on a real OpenSearch: documents, mappings, rebuilds, rejections and verify."""
 
 import json
+import time
 from decimal import Decimal
 
 import pytest
 
 from harness import eventually
+from workload import create_items, numbers, pipeline, writing
 
 pytestmark = [pytest.mark.xdist_group("jvm"), pytest.mark.engines("mysql-8.4")]
 
@@ -186,6 +188,7 @@ def test_a_rebuild_is_behind_the_alias_and_survives_a_kill(database, indexer):
     )
     alias = indexer.index("orders")
     eventually(lambda: indexer.server.count(alias) == 299, "the old index to follow")
+    assert indexer.server.indexes(alias) == [old]
     assert indexer.server.search(alias, "status:hold").keys() == {"1"}
     assert indexer.server.indexes(alias) == [old]
 
@@ -271,9 +274,130 @@ def test_refused_documents_are_kept_until_they_are_dealt_with(database, indexer)
 
     freshet.run("backfill", "orders")
     freshet.wait()
-    eventually(lambda: freshet.status()["pipelines"][0]["rejected"] == 1)
+    eventually(lambda: pipeline(freshet)["rejected"] == 1)
     assert "1 dropped, 0 rejected" in freshet.run("rejected", "--drop").stdout
-    eventually(lambda: freshet.status()["pipelines"][0]["rejected"] == 0)
+    eventually(lambda: pipeline(freshet)["rejected"] == 0)
+
+
+@pytest.mark.engines("postgres")
+def test_a_refusal_that_quotes_half_a_character_is_understood(database, indexer):
+    database.run(
+        "CREATE TABLE t (id INT PRIMARY KEY, j JSON)",
+        r"""INSERT INTO t VALUES (1, '"\ud800"'), (2, '2')""",
+    )
+    indexer.start({"table": "t", "mappings": {"properties": {"j": {"type": "long"}}}})
+    assert indexer.search("t").keys() == {"2"}
+    assert "`j` is of type long" in indexer.freshet.run("rejected", expect=1).stdout
+
+
+def test_a_version_set_by_another_program_does_not_prevail(database, indexer):
+    create_orders(database, rows=3)
+    indexer.start(ORDERS)
+    indexer.freshet.wait()
+    for id, version in [(1, 2**60), (2, 2**61), (3, 2**63 - 1)]:
+        path = f"/{indexer.index('orders')}/_doc/{id}?version={version}&version_type=external"
+        indexer.server.call("PUT", path, {"status": "THEIRS"})
+    database.run("DELETE FROM orders WHERE id = 2", "UPDATE orders SET status = 'PAID'")
+    assert statuses(indexer) == {1: "PAID", 3: "THEIRS"}
+    listed = indexer.freshet.run("rejected", expect=1).stdout
+    assert "higher version" in listed
+    assert "1 rejected" in listed
+
+
+def test_backfill_can_be_off_ranged_and_slowed(database, indexer):
+    create_orders(database, rows=40)
+    freshet = indexer.freshet
+    indexer.start(ORDERS, backfill=False)
+    freshet.wait()
+    database.execute("UPDATE orders SET status = 'On Hold' WHERE id = 40")
+    assert statuses(indexer) == {40: "On Hold"}
+
+    began = time.monotonic()
+    freshet.run("backfill", "orders", "--from", "11", "--to", "30", "--rate", "20")
+    assert time.monotonic() - began >= 0.7  # Five rows at once, and then every 250 ms.
+    assert statuses(indexer).keys() == {*range(11, 31), 40}
+
+    # No document may stay under an `_id` that nothing would update.
+    freshet.stop()
+    renamed = ORDERS | {"id": "order-{id}"}
+    indexer.start(renamed, backfill=False)
+    assert indexer.search("orders") == {}
+    database.execute("UPDATE orders SET customer_id = 2 WHERE id = 40")
+    assert indexer.search("orders", "status:hold").keys() == {"order-40"}
+
+    freshet.stop()
+    exact = {"mappings": {"properties": {"status": {"type": "keyword"}}}}
+    indexer.start(renamed | exact, backfill=False)
+    assert indexer.search("orders", "status:hold") == {}
+    assert len(indexer.search("orders")) == 40
+    assert len(indexer.real_indexes("orders")) == 1
+
+
+def create_shop(database):
+    create_items(database, 20, "customers")
+    create_items(database, 10, "products")
+    database.run(
+        "CREATE TABLE orders (id INT PRIMARY KEY, customer INT)",
+        "CREATE TABLE items (id INT PRIMARY KEY, order_id INT, product INT)",
+        f"INSERT INTO orders SELECT n, MOD(n, 20) FROM {numbers(database, 200)}",
+        f"INSERT INTO items SELECT n, MOD(n, 200), MOD(n, 10) FROM {numbers(database, 300)}",
+    )
+    if database.is_postgres:
+        tables = ("customers", "products", "orders", "items")
+        database.run(*(f"ALTER TABLE {table} REPLICA IDENTITY FULL" for table in tables))
+    product = {"table": "products", "match": {"id": "product"}, "columns": ["n"]}
+    items = {"table": "items", "match": {"order_id": "id"}, "many": True, "columns": ["id"]}
+    buyer = {"table": "customers", "match": {"id": "customer"}, "columns": ["n"]}
+    return ORDERS | {"embed": {"buyer": buyer, "items": items | {"embed": {"of": product}}}}
+
+
+def shop_documents(database):
+    buyers, products = (
+        {id: {"n": n} for id, n in database.query(f"SELECT id, n FROM {table}")}
+        for table in ("customers", "products")
+    )
+    items = database.query("SELECT id, order_id, product FROM items ORDER BY id")
+    return {
+        str(order): {
+            "id": order,
+            "customer": customer,
+            "buyer": buyers.get(customer),
+            "items": [{"id": id, "of": products.get(of)} for id, o, of in items if o == order],
+        }
+        for order, customer in database.query("SELECT id, customer FROM orders")
+    }
+
+
+def shopping(session, rng):
+    order, other, small = rng.randint(1, 220), rng.randint(1, 220), rng.randint(1, 12)
+    statements = [
+        f"UPDATE customers SET n = n + 1 WHERE id = {small}",
+        f"UPDATE products SET n = n + 1 WHERE id = {small}",
+        f"DELETE FROM products WHERE id = {small}",
+        f"INSERT INTO products VALUES ({small}, {order}, '')",
+        f"UPDATE items SET order_id = {order}, product = {small} WHERE id = {other}",
+        f"UPDATE orders SET id = {other} WHERE id = {order}",
+        f"DELETE FROM orders WHERE id = {order}",
+        f"INSERT INTO orders VALUES ({order}, {small})",
+    ]
+    session.execute(rng.choice(statements))
+    time.sleep(0.005)
+
+
+@pytest.mark.engines("mariadb", "postgres")
+def test_documents_end_right_after_kills_and_rebuilds_under_writes(database, indexer):
+    freshet = indexer.freshet
+    indexer.start(create_shop(database))
+    with writing(database, shopping):
+        freshet.wait()
+        freshet.kill()
+        freshet.start()
+        freshet.wait()
+        freshet.run("backfill", "orders")
+        freshet.run("verify")
+        freshet.kill()
+        freshet.start()
+    assert indexer.search("orders") == shop_documents(database)
 
 
 def test_cascades_reach_the_index(database, indexer):

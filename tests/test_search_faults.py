@@ -67,6 +67,62 @@ def test_a_busy_server_gets_every_write_in_the_end(database, indexer, search_fro
 
 
 @pytest.mark.usefixtures("table")
+def test_a_full_disk_and_a_closed_index_lose_nothing(database, indexer, search_front):
+    indexer.start(TABLE, url=search_front.url)
+    indexer.freshet.wait()
+    (index,) = indexer.real_indexes("t")
+    bulks = []
+    search_front.intercept = lambda request: bulks.append(request) if request.is_bulk else None
+
+    # The block that a node sets when its disk is full, under which it answers each item with 429.
+    block = "index.blocks.read_only_allow_delete"
+    indexer.server.call("PUT", f"/{index}/_settings", {block: True})
+    database.execute("UPDATE t SET n = 1")
+    eventually(lambda: len(bulks) >= 3, "the bulk to be sent again")
+    indexer.server.call("PUT", f"/{index}/_settings", {block: None})
+    assert numbers(indexer) == {1: 1}
+
+    indexer.server.call("POST", f"/{index}/_close")
+    database.execute("UPDATE t SET n = 2")
+    eventually(lambda: "index_closed_exception" in indexer.freshet.log, "a stall")
+    indexer.server.call("POST", f"/{index}/_open")
+    assert numbers(indexer) == {1: 2}
+    assert indexer.real_indexes("t") == [index]
+    assert "0 rejected" in indexer.freshet.run("rejected").stdout
+
+
+def test_no_request_holds_an_excluded_column(database, indexer, search_front):
+    database.run(
+        "CREATE TABLE t (id INT PRIMARY KEY, n VARCHAR(9), ssn VARCHAR(9), boss INT)",
+        "INSERT INTO t VALUES (1, '1', 'hush', 1), (2, 'two', 'hush', 1)",
+    )
+    requests = []
+    search_front.intercept = requests.append
+    entry = TABLE | {
+        "embed": {"above": {"table": "t", "match": {"id": "boss"}}},
+        "mappings": {"properties": {"n": {"type": "long"}}},
+    }
+    freshet = indexer.freshet
+    section = indexer.section(entry, url=search_front.url)
+    freshet.start(search=section, tables={"t": {"exclude": ["ssn"]}})
+    freshet.wait()
+    database.execute("INSERT INTO t VALUES (3, 'three', 'hush', 1)")
+    assert numbers(indexer) == {1: "1"}
+
+    sent = sum(request.is_bulk for request in requests)
+    database.execute("UPDATE t SET ssn = 'hush-hush'")
+    freshet.wait()
+    assert sum(request.is_bulk for request in requests) == sent
+
+    listed = freshet.run("rejected", "--retry", expect=1).stdout
+    assert "2 rejected" in listed
+    everything = f"{requests} {listed} {freshet.run('verify', expect=1).stdout} {freshet.log}"
+    assert "three" in everything
+    assert "hush" not in everything
+    assert "ssn" not in everything
+
+
+@pytest.mark.usefixtures("table")
 def test_an_outage_delays_no_other_sink(database, indexer, redis, new_proxy):
     proxy = new_proxy(indexer.server.port)
     hosts = f"http://127.0.0.1:{free_port()},127.0.0.1:{proxy.port}"
@@ -230,7 +286,7 @@ def test_tls_is_verified(indexer, certificates, cleanup, search_front):
         front.tls = server_context(identity)
         assert expected in refused(tls=trust).partition("failed:")[2].partition("fix:")[0]
     front.tls = server_context(certificates.server, client_ca=certificates.ca)
-    assert "cannot reach" in refused(tls=trust)
+    assert "cert_file" in refused(tls=trust)
 
     own = {"cert_file": str(certificates.client.cert), "key_file": str(certificates.client.key)}
     indexer.start(TABLE, url=front.url, tls=trust | own)

@@ -1,10 +1,12 @@
 """OpenSearch, and a client for it."""
 
+import base64
 import http.client
 import json
 import os
 import pwd
 import shutil
+import ssl
 import subprocess
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,7 +20,7 @@ _DEFAULTS: Settings = {
 }
 # The others only make it start more slowly.
 _MODULES = {"analysis-common", "lang-painless", "mapper-extras", "transport-netty4"}
-_QUICK_JVM = ["-Xms512m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+QUICK_JVM = ["-Xms512m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 _FAST_JVM = ["-Xms2g", "-Xmx2g", "-XX:+UseParallelGC"]
 
 
@@ -27,16 +29,25 @@ class SearchError(Exception):
 
 
 class SearchClient:
-    """Talks to the server at `url`, on a new connection each time."""
+    """Talks to the server at `url`, on a new connection each time. `login` is user:password."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, tls: ssl.SSLContext | None = None, login: str = "") -> None:
         self.url = url
+        self._tls = tls
+        self._headers = {"Content-Type": "application/json"}
+        if login:
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
         self.port = urlsplit(url).port or 80
 
     def send(self, method: str, path: str, body: bytes | None = None) -> tuple[int, bytes]:
-        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=120)
+        address = urlsplit(self.url).netloc
+        connection = (
+            http.client.HTTPSConnection(address, timeout=120, context=self._tls)
+            if self._tls
+            else http.client.HTTPConnection(address, timeout=120)
+        )
         try:
-            connection.request(method, path, body, {"Content-Type": "application/json"})
+            connection.request(method, path, body, self._headers)
             reply = connection.getresponse()
             return reply.status, reply.read()
         finally:
@@ -47,6 +58,12 @@ class SearchClient:
         if status >= 400:
             raise SearchError(f"{method} {path}: {status} {reply.decode()}")
         return json.loads(reply)
+
+    def is_up(self) -> bool:
+        try:
+            return self.send("GET", "/_cluster/health?wait_for_status=yellow")[0] == 200
+        except OSError:
+            return False
 
     def search(self, index: str, query: str = "*") -> dict[str, Any]:
         """Up to 10,000 documents by `_id`, as a search sees them now: it does not refresh."""
@@ -73,7 +90,7 @@ class OpenSearch(Server):
         self._installation = find_program("opensearch", "opensearch").parents[1]
         # OpenSearch refuses to run as root.
         self._user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
-        self._jvm_options = _FAST_JVM if for_speed else _QUICK_JVM
+        self._jvm_options = _FAST_JVM if for_speed else QUICK_JVM
         super().__init__("opensearch", settings or {})
         self.url = f"http://{self.host}:{self.port}"
         self.client = SearchClient(self.url)
@@ -123,7 +140,4 @@ class OpenSearch(Server):
         return Process(command, self.log_file, user=self._user)
 
     def _answers(self) -> bool:
-        try:
-            return self.client.send("GET", "/_cluster/health?wait_for_status=yellow")[0] == 200
-        except OSError:
-            return False
+        return self.client.is_up()

@@ -103,6 +103,7 @@ Client::Client(const SearchConfig& config, const std::atomic<bool>* cancelled)
   if (!tls.cert_file.empty()) {
     Set(CURLOPT_SSLCERT, tls.cert_file.c_str());
     Set(CURLOPT_SSLKEY, tls.key_file.c_str());
+    Set(CURLOPT_KEYPASSWD, "");  // Or OpenSSL would ask the terminal for it.
   }
 }
 
@@ -124,6 +125,7 @@ Client::Headers Client::LogIn(std::string_view path, size_t body_bytes) {
 
 uint64_t Client::SendOnce(const char* method, const std::string& path, std::string_view body) {
   if (cancelled_ != nullptr && *cancelled_) throw Unreachable(CURLE_ABORTED_BY_CALLBACK);
+  status_ = 0;
   request_ = fmt::format("{} {}", method, path.substr(0, path.find('?')));
   const Headers headers = LogIn(path, body.size());
   Set(CURLOPT_HTTPHEADER, headers.get());
@@ -196,6 +198,14 @@ Error Client::Unreadable() const {
           "check that `search.url` is the HTTP address of OpenSearch or Elasticsearch"};
 }
 
+std::string Client::Reason() {
+  Json json;
+  if (parser_.parse(reply_).get(json) != simdjson::SUCCESS) return {};
+  std::string pointer = "/error";
+  while (!TextAt(json, pointer + "/caused_by/reason").empty()) pointer += "/caused_by";
+  return Printable(TextAt(json, pointer + "/reason").substr(0, kMostReasonBytes));
+}
+
 Error Client::Failure() {
   if (status_ == 401) {
     return {ErrorKind::kConfig, fmt::format("the search server {} refused the login", Address()),
@@ -203,12 +213,7 @@ Error Client::Failure() {
   }
   std::string cause =
       fmt::format("the search server {} answered {} with {}", Address(), request_, status_);
-  if (Json json; parser_.parse(reply_).get(json) == simdjson::SUCCESS) {
-    std::string pointer = "/error";
-    while (!TextAt(json, pointer + "/caused_by/reason").empty()) pointer += "/caused_by";
-    const std::string_view reason = TextAt(json, pointer + "/reason");
-    if (!reason.empty()) cause += ": " + Printable(reason.substr(0, kMostReasonBytes));
-  }
+  if (const std::string reason = Reason(); !reason.empty()) cause += ": " + reason;
   if (status_ == 403) {
     return {ErrorKind::kConfig, cause,
             "grant what docs/search.md lists, or lift the index's block"};
@@ -235,7 +240,11 @@ Error Client::Unreachable(CURLcode code) const {
   return {ErrorKind::kUnavailable,
           fmt::format("cannot reach the search server {}: {}", Address(),
                       timed ? curl_easy_strerror(code) : detail),
-          "start it, or correct `search.url`: its address, and http:// or https://"};
+          // A server that wants another certificate of us may do no more than hang up.
+          config_.endpoint.tls.enabled && !timed && code != CURLE_COULDNT_RESOLVE_HOST
+              ? "check that it speaks TLS, and if it wants a client certificate, `cert_file` and "
+                "`key_file` under `search.tls`"
+              : "start it, or correct `search.url`: its address, and http:// or https://"};
 }
 
 }  // namespace freshet::search

@@ -60,11 +60,13 @@ class Client {
   Json Call(const char* method, const std::string& path, std::string_view body = {});
 
   // Of the last reply.
+  uint64_t status() const { return status_; }
   bool ok() const { return status_ / 100 == 2; }
   Json Parse();  // Not for a reply that holds users' documents. Throws kUnavailable.
   simdjson::padded_string_view Padded();
   std::string ErrorType();
-  // It repeats the server's reason, so it is not for a request that holds a document.
+  // These repeat the server's words, so they are not for a request about one document.
+  std::string Reason();
   Error Failure();
   Error Unreadable() const;
 

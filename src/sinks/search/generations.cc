@@ -53,16 +53,20 @@ std::optional<Error> Generations::Trespass(const Listing& listing, const KeyEntr
       "overwrite what it holds");
 }
 
+Error Generations::Unmakeable(const View& view) const {
+  return config_.ErrorAt(
+      view.entry.key.line,
+      fmt::format("the index `{}` cannot be made: {}", view.entry.index, client_.Reason()),
+      "correct its `mappings` or `settings`, or leave the column out with `columns`");
+}
+
 std::optional<Error> Generations::TryOut(const View& view) const {
   // With its own priority, so that it is in conflict with no template. Not every user may ask.
   const std::string request =
       fmt::format(R"({{"index_patterns":["{}_trial"],"priority":918273645,"template":{{{}}}}})",
                   prefix_, Definition(view));
   if (client_.Send("POST", "/_index_template/_simulate", request) != 400) return std::nullopt;
-  return config_.ErrorAt(
-      view.entry.key.line,
-      fmt::format("the index `{}` cannot be made: {}", view.entry.index, client_.Failure().cause()),
-      "correct its `mappings` or `settings`, or leave the column out with `columns`");
+  return Unmakeable(view);
 }
 
 Generation Generations::Make(const std::string& index, const std::string& definition) const {
@@ -73,13 +77,37 @@ Generation Generations::Make(const std::string& index, const std::string& defini
   return {.index = index, .uuid = std::string(uuid)};
 }
 
+Generation Generations::MakeFor(const View& view, const std::string& index,
+                                const std::string& definition) const {
+  try {
+    return WithIds(Make(index, definition), view);
+  } catch (const Error&) {
+    if (client_.status() == 400) throw Unmakeable(view);
+    throw;
+  }
+}
+
 Generation Generations::Create(const View& view) const {
   const std::string index = fmt::format("{}{}.{}", prefix_, view.entry.index, IndexToken());
-  return WithIds(Make(index, Definition(view)), view);
+  return MakeFor(view, index, Definition(view));
 }
 
 Generation Generations::CreateForLinks() const {
   return Make(prefix_ + "_links." + IndexToken(), std::string(kLinkIndexDefinition));
+}
+
+void Generations::MapNewColumns(const View& view, const std::string& index) const {
+  const std::string path = PathOf(index) + "/_mapping";
+  std::set<std::string, std::less<>> known;
+  for (const auto& [name, about] : MembersAt(client_.Call("GET", path), "")) {
+    for (const auto& [field, mapping] : MembersAt(about, "/mappings/properties"))
+      known.emplace(field);
+  }
+  const std::string request = AddedMappings(view, known);
+  // With 400, another writer has mapped one first.
+  if (!request.empty() && client_.Send("PUT", path, request) != 400 && !client_.ok()) {
+    throw client_.Failure();
+  }
 }
 
 Generation Generations::Attach(const View& view) const {
@@ -87,21 +115,32 @@ Generation Generations::Attach(const View& view) const {
   const Listing listing = List();
   if (auto error = Trespass(listing, view.entry)) throw *std::move(error);
   if (listing.IsForeign(name)) return WithIds({.index = name}, view);
-  if (const auto holders = listing.Resolve(name); !holders.empty()) {
-    return WithIds({.index = holders[0], .uuid = listing.UuidOf(holders[0])}, view);
+  const std::string stem = fmt::format("{}{}.v", prefix_, name);
+  const std::string index = stem + HashHex(view.entry.variant).substr(0, 9);
+  for (const std::string& holder : listing.Resolve(name)) {
+    const bool outdated = holder != index && holder.starts_with(stem);
+    if (outdated && !config_.part.empty()) {
+      DeleteIndex(client_, holder);  // Each of its writers then reads its partition again.
+      continue;
+    }
+    MapNewColumns(view, holder);
+    return WithIds({.index = holder, .uuid = listing.UuidOf(holder)}, view);
   }
-  const std::string index = fmt::format("{}{}.0", prefix_, name);
   // Without the alias, it was made by a write to the one that was deleted, and has no mappings.
   if (!listing.UuidOf(index).empty()) DeleteIndex(client_, index);
   const std::string alias = fmt::format(R"(,"aliases":{{{}:{{}}}})", json::Quoted(name));
-  return WithIds(Make(index, Definition(view) + alias), view);
+  return MakeFor(view, index, Definition(view) + alias);
 }
 
 std::optional<std::string> Generations::ForgetLost(const Listing& listing, State& state) const {
   std::optional<std::string> lost;
+  if (!config_.part.empty()) {
+    std::erase_if(state.layout.targets, [&](const auto& target) {
+      return !config_.search->indexes.contains(target.first);
+    });
+  }
   const auto forget = [&](Generation& generation) {
-    if (generation.uuid.empty() || listing.UuidOf(generation.index) == generation.uuid)
-      return false;
+    if (!generation.is_own() || listing.UuidOf(generation.index) == generation.uuid) return false;
     lost = std::exchange(generation, {}).index;
     return true;
   };
@@ -124,7 +163,7 @@ std::vector<std::string> Generations::Misdirected(const Listing& listing,
                                                   const Layout& layout) const {
   std::vector<std::string> names;
   for (const auto& [name, target] : layout.targets) {
-    if (!target.live.uuid.empty() && listing.Resolve(name) != std::vector{target.live.index} &&
+    if (target.live.is_own() && listing.Resolve(name) != std::vector{target.live.index} &&
         EntryOf(name) != nullptr) {
       names.push_back(name);
     }
@@ -141,7 +180,6 @@ void Generations::Reconcile(const Listing& listing, const Layout& stored,
     MoveAlias(client_, listing, name, index);
     log::Info("the index {} is now {}", name, index);
   }
-  if (!config_.part.empty()) return;  // Other writers have indexes that this one does not know.
   auto kept = stored.Indexes();
   kept.merge(staged.Indexes());
   // One that the state has lost track of goes on serving until its successor is full.
@@ -152,9 +190,11 @@ void Generations::Reconcile(const Listing& listing, const Layout& stored,
   }
   const std::string state_index = StateAlias(config_);
   for (const auto& [index, about] : listing.indexes()) {
-    if (listing.IsOwn(index) && !kept.contains(index) && !index.starts_with(state_index)) {
+    if (!listing.IsOwn(index) || kept.contains(index) || index.starts_with(state_index)) continue;
+    // Among several writers, any configured index may be another's.
+    const std::string name = index.substr(prefix_.size(), index.rfind('.') - prefix_.size());
+    if (config_.part.empty() || !config_.search->indexes.contains(name))
       DeleteIndex(client_, index);
-    }
   }
 }
 

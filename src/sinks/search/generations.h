@@ -28,8 +28,9 @@ class Generations {
   // An empty index, with no alias yet.
   Generation Create(const View& view) const;
   Generation CreateForLinks() const;
-  // For a view that is never built: whatever has its name, or else an index that is made for it.
-  // Several writers may ask at once.
+  // For a view that does not start with a build: whatever has its name, or else an index that is
+  // made for it. Several writers may ask at once, and for them it replaces an index that was made
+  // from other `mappings` or `settings`.
   Generation Attach(const View& view) const;
 
   // Takes the indexes that are gone out of `state`, and owes their rows again. Returns the name of
@@ -45,7 +46,11 @@ class Generations {
  private:
   const KeyEntry* EntryOf(std::string_view name) const;
   std::string Definition(const View& view) const;
+  void MapNewColumns(const View& view, const std::string& index) const;
   Generation Make(const std::string& index, const std::string& definition) const;
+  Generation MakeFor(const View& view, const std::string& index,
+                     const std::string& definition) const;
+  Error Unmakeable(const View& view) const;  // By the last reply.
 
   const Config& config_;
   Client& client_;

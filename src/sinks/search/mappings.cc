@@ -63,7 +63,9 @@ size_t CompleteMapping(const View& view, SearchMapping& mapping) {
   size_t fields = 2 * view.columns.size();
   for (const uint32_t id : view.columns) {
     const Column& column = view.schema->columns[id];
-    mapping.properties.try_emplace(column.name, MappingOfColumn(column));
+    // A record without a schema does not say what type its nulls have.
+    if (!column.sql_type.empty())
+      mapping.properties.try_emplace(column.name, MappingOfColumn(column));
   }
   for (const View& embed : view.embeds) {
     SearchMapping& inner = mapping.properties[embed.field];
@@ -110,6 +112,13 @@ std::string IndexDefinition(const View& view, const SearchIndex& given) {
   }
   return fmt::format(R"("settings":{},"mappings":{})", ObjectOf(index.settings),
                      RenderMapping(index.mappings));
+}
+
+std::string AddedMappings(const View& view, const std::set<std::string, std::less<>>& known) {
+  SearchMapping mapping;
+  CompleteMapping(view, mapping);
+  std::erase_if(mapping.properties, [&](const auto& field) { return known.contains(field.first); });
+  return mapping.properties.empty() ? "" : RenderMapping(mapping);
 }
 
 }  // namespace freshet::search

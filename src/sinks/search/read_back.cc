@@ -85,6 +85,32 @@ std::vector<Drift> CompareDocuments(Client& client, const Layout& layout, const 
   return drifts;
 }
 
+std::vector<Row> RecallRows(Client& client, const Layout& layout, const View& view,
+                            std::span<const std::string> keys, Arena& arena) {
+  std::vector<Row> rows(keys.size());
+  const auto target = layout.targets.find(view.entry.index);
+  if (target == layout.targets.end() || !target->second.live.exists()) return rows;
+  std::vector<std::string> ids(keys.size());
+  std::vector<bool> has_key_field(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    has_key_field[i] = MakeId(NameOfKey(keys[i]), HasHexIds(view), ids[i]);
+  }
+  const std::vector<std::string_view> stored = FetchSources(client, target->second.live.index, ids);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (stored[i].empty()) continue;
+    // The key's field is the first, and filtering it out on the server would round numbers.
+    const std::string_view members =
+        stored[i].substr(has_key_field[i] ? stored[i].find(',') + 1 : 1);
+    Cell* const row = arena.Make<Cell>(view.schema->columns.size());
+    try {
+      json::ParseObject("{" + std::string(members), *view.schema, view.columns, arena, row);
+      rows[i] = row;
+    } catch (const Error&) {  // It has other columns, so it cannot be had.
+    }
+  }
+  return rows;
+}
+
 // A cursor is `<name>/<scroll>`: the index that is being read, or is next, and how far.
 std::vector<std::string> ScanDocuments(Client& client, const Layout& layout,
                                        const std::string& prefix, std::string& cursor) {

@@ -52,8 +52,13 @@ class SearchSink final : public Sink {
   void Begin(const Plan& plan) override {
     bound_.clear();
     for (const View& view : plan.views) {
-      bound_[view.entry.index] = {IdScheme(view), HasHexIds(view)};
-      if (!IsBuilt(view)) layout().targets[view.entry.index] = {.live = generations_.Attach(view)};
+      const Bound& bound = bound_[view.entry.index] = {IdScheme(view), HasHexIds(view),
+                                                       view.backfilled && !shared()};
+      if (bound.starts_with_build) continue;
+      Target& target = layout().targets[view.entry.index];
+      const bool settled =
+          !shared() && target.newest().is_own() && target.newest().ids == bound.ids;
+      if (!settled) target = {.live = generations_.Attach(view)};
     }
   }
 
@@ -112,8 +117,9 @@ class SearchSink final : public Sink {
   }
 
   bool BeginBuild(const View& view, bool resumed) override {
-    if (!IsBuilt(view)) return false;
     Target& target = layout().targets[view.entry.index];
+    // With `backfill: off`, an adopted index stays its maker's.
+    if (shared() || (!view.backfilled && !target.live.is_own())) return false;
     if (resumed && target.newest().exists()) return true;
     // With nothing to replace, it may as well be searched while it fills.
     const bool first =
@@ -129,13 +135,22 @@ class SearchSink final : public Sink {
   }
 
   bool Retire(const KeyPattern& pattern) override {
-    // With another `id`, the index stays until the one that replaces it is full.
     const std::string name(IndexOfKey(pattern.prefix()));
-    if (!bound_.contains(name)) layout().targets.erase(name);
+    // With another `id`, the index stays until one that replaces it is full, or else is swept.
+    if (const auto bound = bound_.find(name); bound != bound_.end())
+      return bound->second.starts_with_build;
+    layout().targets.erase(name);
     return true;
   }
 
-  // There is no Recall(): the index may be past the checkpoint, so it cannot say what a row held.
+  // The index may be past the checkpoint, so a row is better read from the database if there is
+  // one.
+  std::vector<Row> Recall(const View& view, std::span<const std::string> keys,
+                          Arena& arena) override {
+    if (!shared()) return std::vector<Row>(keys.size());
+    committer_.Drain();
+    return RecallRows(client_, layout(), view, keys, arena);
+  }
 
   std::vector<Drift> Compare(const View& view, std::span<const Row> rows) override {
     return CompareDocuments(client_, Stored().layout, view, rows);
@@ -144,7 +159,7 @@ class SearchSink final : public Sink {
   std::vector<std::string> ScanKeys(const std::string& prefix, std::string& cursor) override {
     // What Begin() attached to may hold other writers' documents before this one has stored it.
     const Layout& stored = Stored().layout;
-    return ScanDocuments(client_, config_.part.empty() ? stored : layout(), prefix, cursor);
+    return ScanDocuments(client_, shared() ? layout() : stored, prefix, cursor);
   }
 
   void SetLink(const std::string& table, std::string_view link, bool present) override {
@@ -171,10 +186,12 @@ class SearchSink final : public Sink {
   struct Bound {
     std::string ids;
     bool hex = false;
+    bool starts_with_build = false;
   };
 
   Layout& layout() { return committer_.staged().layout; }
-  bool IsBuilt(const View& view) const { return view.backfilled && config_.part.empty(); }
+  // With a Kafka source, each partition has a sink of its own on the same indexes.
+  bool shared() const { return !config_.part.empty(); }
 
   const State& Stored() {
     if (!loaded_) Load();

@@ -20,6 +20,7 @@ struct Generation {
   bool hex = false;
 
   bool exists() const { return !index.empty(); }
+  bool is_own() const { return !uuid.empty(); }
   bool operator==(const Generation&) const = default;
 };
 

@@ -188,8 +188,7 @@ def test_a_rebuild_is_behind_the_alias_and_survives_a_kill(database, indexer):
     )
     alias = indexer.index("orders")
     eventually(lambda: indexer.server.count(alias) == 299, "the old index to follow")
-    assert indexer.server.indexes(alias) == [old]
-    assert indexer.server.search(alias, "status:hold").keys() == {"1"}
+    eventually(lambda: indexer.server.search(alias, "status:hold").keys() == {"1"}, "the update")
     assert indexer.server.indexes(alias) == [old]
 
     indexer.freshet.kill()

@@ -22,12 +22,13 @@ from harness.process import HOST
 _FOLLOWERS = 200
 _BARE_BATCH = 32_768  # As many as Freshet commits at once.
 _BARE = "bare batched inserts"
+_EVENT_COLUMNS = "table_name, key, old_key, op, txn, time_us, before, after, reason"
 _ZONE = 4096
 _FILL_TRANSACTION = 16
 
 
 class Recorder:
-    """A Freshet that has a snapshot of `orders` in its history, and is stopped between runs."""
+    """A Freshet that has a snapshot of `orders` in its history, and is paused between runs."""
 
     def __init__(self, bench: Bench) -> None:
         self.rows = bench.rows // 10
@@ -42,7 +43,7 @@ class Recorder:
         )
         self.freshet.start(history={"tables": ["orders"]})
         self.freshet.wait(timeout=300)
-        self.freshet.stop()
+        self.freshet.run("pause")
         path = self.freshet.folder / "freshet-data" / "test-history.sqlite"
         self.file = bench.cleanup.enter_context(closing(sqlite3.connect(path)))
 
@@ -50,7 +51,7 @@ class Recorder:
         return int(self.file.execute("SELECT last_id FROM state").fetchall()[0][0])
 
     def drain(self, followers: int = 0) -> float:
-        """Events a second for a backlog of updates to random rows, after the first commit."""
+        """Events a second for a backlog of updates to random rows, until the last is durable."""
         step = min(orders.ROWS_PER_TRANSACTION, self.rows)
         first = self.last_id()
         last = first
@@ -58,40 +59,40 @@ class Recorder:
             keys = ",".join(map(str, self.random.sample(range(1, self.rows + 1), step)))
             sql = f"UPDATE orders SET quantity = quantity + 1 WHERE id IN ({keys})"
             last += self.database.execute(sql)
-        start = time.perf_counter()
-        self.freshet.start()
         with _following(self.port, followers, first):
-            seen = eventually(lambda: self.last_id() - first, "the first commit")
-            if first + seen < last:
-                first, start = first + seen, time.perf_counter()
+            start = time.perf_counter()
+            self.freshet.run("resume")
             while self.last_id() < last:
                 assert self.freshet.running, self.freshet.log
                 time.sleep(0.005)
             rate = (last - first) / (time.perf_counter() - start)
-        self.freshet.stop()
+        self.freshet.run("pause")
         assert self.last_id() == last
         return rate
 
     def insert_bare(self) -> Reference:
-        """The last backlog again, rendered beforehand, into `events` and `keys` alone."""
-        top = self.file.execute("SELECT max(id) FROM events").fetchall()[0][0]
-        latest = "SELECT * FROM events WHERE id > ?"
-        events = [
-            (row[0] + self.updates, *row[1:])
-            for row in self.file.execute(latest, [top - self.updates])
-        ]
-        keys = [(self.random.getrandbits(47), event[0]) for event in events]
-        self.file.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536")
+        """The last backlog again, from memory and all in SQL, into `events` and `keys` alone."""
+        self.freshet.stop()
+        top = self.last_id()
+        self.file.executescript(
+            f"""
+            PRAGMA temp_store = MEMORY; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
+            CREATE TEMP TABLE backlog (id INTEGER PRIMARY KEY, {_EVENT_COLUMNS});
+            INSERT INTO backlog SELECT id + {self.updates}, {_EVENT_COLUMNS} FROM events
+              WHERE id > {top - self.updates};
+            """
+        )
         start = time.perf_counter()
-        for at in range(0, len(events), _BARE_BATCH):
-            batch = slice(at, at + _BARE_BATCH)
+        for at in range(top, top + self.updates, _BARE_BATCH):
+            batch = f"FROM backlog WHERE id > {at} AND id <= {at + _BARE_BATCH}"
             with self.file:
-                self.file.executemany(f"INSERT INTO events VALUES ({'?,' * 9}?)", events[batch])
-                self.file.executemany("INSERT INTO keys VALUES (?, ?)", keys[batch])
-        return Reference(_BARE, len(events) / (time.perf_counter() - start))
+                self.file.execute(f"INSERT INTO events SELECT * {batch}")
+                self.file.execute(f"INSERT INTO keys SELECT random() & (1 << 47) - 1, id {batch}")
+        return Reference(_BARE, self.updates / (time.perf_counter() - start))
 
     def fill(self, events: int) -> None:
         """Repeats the file's snapshot as transactions, with true indexes, up to that many events."""
+        self.freshet.stop()
         base, rows = self.last_id(), self.rows
         copies = (events - base) // rows + 1
         last = base + copies * rows
@@ -135,6 +136,9 @@ class Recorder:
             PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;
             """
         )
+        self.freshet.start()
+        self.freshet.wait()
+        self.freshet.run("pause")
 
     def get(self, route: str) -> tuple[Any, float]:
         """The answer, and the milliseconds that it took on a new connection."""
@@ -156,12 +160,6 @@ class Recorder:
 def _following(port: int, count: int, after: int) -> Iterator[None]:
     """Followers that take all that they are sent, but for the first, which takes nothing."""
 
-    def connect() -> socket.socket | None:
-        try:
-            return socket.create_connection((HOST, port))
-        except ConnectionRefusedError:
-            return None
-
     request = f"GET /v1/history/follow?after={after} HTTP/1.1\r\nHost: {HOST}:{port}\r\n\r\n"
     received: dict[Any, int] = {}
     done = threading.Event()
@@ -175,7 +173,7 @@ def _following(port: int, count: int, after: int) -> Iterator[None]:
     with ExitStack() as stack:
         selector = stack.enter_context(selectors.DefaultSelector())
         for number in range(count):
-            follower = stack.enter_context(eventually(connect, "the HTTP server"))
+            follower = stack.enter_context(socket.create_connection((HOST, port)))
             follower.sendall(request.encode())
             if number > 0:
                 selector.register(follower, selectors.EVENT_READ, follower)
@@ -184,6 +182,7 @@ def _following(port: int, count: int, after: int) -> Iterator[None]:
         reader.start()
         stack.callback(reader.join)
         stack.callback(done.set)
+        eventually(lambda: all(received.values()), "every follower to be answered")
         yield
         eventually(lambda: all(size > 10_000 for size in received.values()), "events for all")
 
@@ -221,8 +220,6 @@ def history_large(bench: Bench) -> Iterator[Figure]:
     recorder.fill(events)
     rate = recorder.drain()
 
-    recorder.freshet.start()
-    recorder.freshet.wait()
     pick = recorder.random.randint
     first, last = recorder.rows // _FILL_TRANSACTION + 1, events // _FILL_TRANSACTION - 1
     row = recorder.read_milliseconds(
@@ -233,7 +230,6 @@ def history_large(bench: Bench) -> Iterator[Figure]:
     )
     stats, stats_milliseconds = recorder.get("stats")
     assert stats["events"] == recorder.last_id() >= events
-    recorder.freshet.stop()
 
     limit = recorder.insert_bare()
     at = f"history at {events:,} events"

@@ -107,7 +107,8 @@ void Connection::Fail(int code) const {
     case SQLITE_BUSY:
     case SQLITE_PROTOCOL:
       throw error(ErrorKind::kUnavailable,
-                  "wait for `freshet history --forget`, or end the program that is writing to it");
+                  "wait for `freshet history --forget`, or wake or end the process that is writing "
+                  "to it, such as a paused Freshet; `lslocks` names it");
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
     case SQLITE_PERM:

@@ -1,8 +1,345 @@
 #include "relay/relay.h"
 
-namespace freshet::relay {
+#include <fmt/core.h>
 
-std::unique_ptr<Flow> MakeFlow(Config, Flow::SinkOpener, Flow::Refusal) { return nullptr; }
-std::vector<Error> Check(const Config&, const Flow::SinkOpener&) { return {}; }
+#include <algorithm>
+#include <thread>
+
+#include "config/kafka_source.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "pipeline/survey.h"
+#include "relay/lanes.h"
+
+namespace freshet::relay {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kRetryPause{200};
+constexpr milliseconds kReportInterval{100};
+constexpr milliseconds kTopicsInterval{2000};
+constexpr milliseconds kLongestBarrierPause{250};
+
+void AddProblems(const std::vector<Error>& more, std::vector<Error>& problems) {
+  problems.insert(problems.end(), more.begin(), more.end());
+}
+
+// Each topic is bound by itself, so no plan has seen two tables' keys.
+void CheckOverlaps(const Config& config, const Plan& plan, std::vector<View>& earlier,
+                   std::vector<Error>& problems) {
+  for (const View& view : plan.views) {
+    for (const View& other : earlier) {
+      if (!view.pattern.Overlaps(other.pattern)) continue;
+      problems.push_back(config.ErrorAt(
+          view.entry.key.line,
+          fmt::format("the keys of `{}` overlap those of `{}`", view.schema->name, other.schema->name),
+          "give one of them a prefix that the other cannot produce"));
+    }
+  }
+  for (const View& view : plan.views) earlier.push_back(view);
+}
+
+// Tries the config on the newest record of each topic.
+std::vector<Error> SurveyTopics(const Config& config, Surroundings& around) {
+  Topics topics = around.cluster.FindTopics();
+  std::vector<Error> problems = topics.problems;
+  std::vector<View> views;
+  if (topics.found.empty()) around.open_sink(config)->Load();
+  for (auto& [name, topic] : topics.found) {
+    const Steward steward(std::move(topic), around);
+    const std::unique_ptr<Seat> seat = steward.Open(std::nullopt);
+    const std::optional<Sample> sample = around.cluster.Newest(steward.topic());
+    if (!sample) continue;
+    try {
+      const std::unique_ptr<const Plan> plan = steward.Bind(sample->layout);
+      CheckOverlaps(config, *plan, views, problems);
+      AddProblems(seat->sink().Check(*plan), problems);
+      AddProblems(steward.Trespasses(*plan, *seat), problems);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kConfig) throw;
+      problems.push_back(error);
+    }
+  }
+  return problems;
+}
+
+// `freshet wait`: all partitions, this process's or not, have passed where they ended at a moment.
+class Barrier {
+ public:
+  Barrier(std::vector<SyncRequest> askers, Offsets ends)
+      : askers_(std::move(askers)), ends_(std::move(ends)) {}
+  ~Barrier() {
+    for (const SyncRequest& asker : askers_) asker.done(passed_);
+  }
+  Barrier(const Barrier&) = delete;
+  Barrier& operator=(const Barrier&) = delete;
+
+   Clock::duration age() const { return Clock::now() - opened_at_; }
+
+  bool Passed(Lanes& lanes) {
+    if (Clock::now() < not_before_) return false;
+    passed_ = std::ranges::all_of(lanes.stewards(), [&](const auto& steward) {
+      return done_.contains(steward.first) || Passed(lanes, *steward.second);
+    });
+    not_before_ = Clock::now() + std::min<Clock::duration>(age() / 50, kLongestBarrierPause);
+    return passed_;
+  }
+
+ private:
+  bool Passed(Lanes& lanes, Steward& steward) {
+    const std::optional<TopicPlace> shared = steward.Read();
+    if (!shared) return false;
+    for (const Partition& partition : PartitionsOf(steward.topic())) {
+      const auto end = ends_.find(partition);
+      if (end == ends_.end()) continue;
+      if (lanes.Has(partition)) {
+        if (!lanes.Holds(partition, *shared, end->second)) return false;
+        continue;
+      }
+      const std::unique_ptr<Seat> seat = steward.Open(partition.second);
+      if (!Steward::Covers(*shared, seat->stored().position, end->second)) return false;
+      seat->sink().Expose();
+    }
+    // A truncate in a later partition may have sent an earlier one back.
+    if (steward.Read() != shared) return false;
+    done_.insert(steward.topic().name);
+    return true;
+  }
+
+  std::vector<SyncRequest> askers_;
+  Offsets ends_;
+  std::set<std::string> done_;
+  bool passed_ = false;
+  Clock::time_point opened_at_ = Clock::now();
+  Clock::time_point not_before_;
+};
+
+class Relay final : public Flow {
+ public:
+  Relay(Config config, SinkOpener open_sink, Refusal refused)
+      : config_(std::move(config)),
+        open_sink_(std::move(open_sink)),
+        refused_(std::move(refused)),
+        exchange_(config_.sink, std::make_shared<Plan>()) {}
+
+  ~Relay() override {
+    exchange_.Stop();
+    if (thread_.joinable()) thread_.join();
+  }
+  Relay(const Relay&) = delete;
+  Relay& operator=(const Relay&) = delete;
+
+  void Start() override {
+    thread_ = std::thread([this] { Run(); });
+  }
+
+  const Config& config() const override { return config_; }
+  uint64_t id() const override { return id_; }
+  Exchange& exchange() override { return exchange_; }
+
+ private:
+  void Run() {
+    try {
+      if (const auto needs = NeedsOfDatabase(config_); !needs.empty()) throw Combine(needs);
+      Cluster cluster(config_);
+      Surroundings around{open_sink_, id_, cluster, exchange_};
+      Lanes lanes(config_, around);
+      if (AwaitSurvey(around)) Serve(cluster, lanes);
+    } catch (const Error& error) {
+      exchange_.ReportState("stopped", error);
+      refused_(error);
+    }
+    barrier_.reset();
+    for (const SyncRequest& asker : waiting_) asker.done(false);
+    exchange_.Close(std::make_shared<Plan>());
+    exchange_.SetLeading(false);
+  }
+
+  // False if it is asked to stop first. Throws the config's mistakes.
+  bool AwaitSurvey(Surroundings& around) {
+    for (; !exchange_.stopping(); exchange_.waker().Wait(kRetryPause)) {
+      try {
+        const std::vector<Error> problems = SurveyTopics(config_, around);
+        if (problems.empty()) return true;
+        throw Combine(problems);
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::kConfig) throw;
+        if (Note(error)) exchange_.ReportState("stalled", error);
+      }
+    }
+    return false;
+  }
+
+  void Serve(Cluster& cluster, Lanes& lanes) {
+    log::Info("{}: reading the topics {}.*", NameOf(config_.sink), config_.kafka_source->prefix);
+    failure_.reset();
+    exchange_.ReportAlive();
+    exchange_.SetLeading(true);
+    exchange_.Open();
+    while (!exchange_.stopping()) {
+      // Partitions that are running go on, whatever else fails.
+      if (Clock::now() >= not_before_) Manage(cluster, lanes);
+      lanes.Pump();
+      if (Clock::now() < next_report_) continue;
+      lanes.Probe();
+      Report(lanes);
+    }
+    lanes.SetShare({});
+  }
+
+  // Whether it is a stall.
+  bool Note(const Error& error) {
+    if (error.kind() == ErrorKind::kFenced || error.kind() == ErrorKind::kBusy ||
+        error.kind() == ErrorKind::kSinkLost) {
+      return false;
+    }
+    if (!failure_ || failure_->cause() != error.cause()) {
+      log::Failure("stalled, and trying again: {}", error.Describe());
+    }
+    failure_ = error;
+    return true;
+  }
+
+  void Manage(Cluster& cluster, Lanes& lanes) {
+    try {
+      TakeRequests();
+      const bool opening = !barrier_ && !waiting_.empty();
+      if (opening || failure_ || Clock::now() >= next_topics_) FindTopics(cluster, lanes);
+      const std::optional<std::set<Partition>>& share = cluster.Poll();
+      joined_ = share.has_value() || lanes.stewards().empty();
+      lanes.SetShare(share && !exchange_.paused() ? *share : std::set<Partition>());
+      for (; !backfills_.empty(); backfills_.pop_back()) {
+        for (const auto& [name, steward] : lanes.stewards()) {
+          if (steward->topic().table == backfills_.back().table) steward->Refill();
+        }
+      }
+      if (opening) OpenBarrier(cluster, lanes);
+      if (barrier_ && barrier_->Passed(lanes)) {
+        Report(lanes);  // Before `wait` is answered.
+        barrier_.reset();
+      }
+      if (joined_) failure_.reset();
+    } catch (const Error& error) {
+      Note(error);
+      not_before_ = Clock::now() + kRetryPause;
+    }
+  }
+
+  void TakeRequests() {
+    Requests requests = exchange_.Take();
+    for (SyncRequest& sync : requests.syncs) waiting_.push_back(std::move(sync));
+    for (BackfillRequest& backfill : requests.backfills) backfills_.push_back(std::move(backfill));
+    for (const VerifyRequest& verify : requests.verifies) {
+      verify.report(VerifyRequest::Event::kAbandoned, {});
+    }
+  }
+
+  void FindTopics(Cluster& cluster, Lanes& lanes) {
+    next_topics_ = Clock::now() + kTopicsInterval;
+    Topics topics = cluster.FindTopics();
+    if (!topics.problems.empty()) throw Combine(topics.problems);
+    std::set<std::string> names;
+    auto plan = std::make_shared<Plan>();  // Commands look their tables up in it.
+    for (const auto& [name, topic] : topics.found) {
+      names.insert(name);
+      plan->tables.push_back(std::make_shared<TableSchema>(TableSchema{.name = topic.table}));
+    }
+    plan->uses.resize(names.size());
+    exchange_.PublishNotReady(std::move(plan));
+    for (const std::string& table : topics.missing) {
+      if (std::ranges::count(missing_, table) > 0) continue;
+      log::Warning("table {} has no topic {}.<database>.{} yet", table, config_.kafka_source->prefix, table);
+    }
+    missing_ = std::move(topics.missing);
+    lanes.SetTopics(std::move(topics.found));
+    cluster.Join(names);
+    cluster.Advertise(lanes.positions());
+  }
+
+  void OpenBarrier(Cluster& cluster, const Lanes& lanes) {
+    std::vector<Partition> partitions;
+    for (const auto& [name, steward] : lanes.stewards()) {
+      std::ranges::move(PartitionsOf(steward->topic()), std::back_inserter(partitions));
+    }
+    Offsets ends = cluster.Ends(partitions);
+    barrier_.emplace(std::exchange(waiting_, {}), std::move(ends));
+  }
+
+  void Report(const Lanes& lanes) {
+    next_report_ = Clock::now() + kReportInterval;
+    PipelineStatus status{.error = failure_};
+    lanes.Describe(status);
+    int32_t partitions = 0;
+    for (const auto& [name, steward] : lanes.stewards()) {
+      partitions += steward->topic().partitions;
+      status.tables.push_back({steward->topic().table, "ready"});
+    }
+    for (const std::string& table : missing_) status.tables.push_back({table, "missing"});
+    status.position = fmt::format("{} of {} partitions", lanes.size(), partitions);
+    started_ |= joined_;
+    if (started_) status.state = "streaming";
+    if (status.error) status.state = "stalled";
+    if (exchange_.paused()) status.state = "paused";
+    exchange_.Report(std::move(status));
+  }
+
+  const Config config_;
+  const SinkOpener open_sink_;
+  const Refusal refused_;
+  const uint64_t id_ = Hash(RandomToken());
+  Exchange exchange_;
+
+  std::vector<SyncRequest> waiting_;  // For the next barrier.
+  std::optional<Barrier> barrier_;
+  std::vector<BackfillRequest> backfills_;
+  std::vector<std::string> missing_;
+  std::optional<Error> failure_;  // Of anything but a partition.
+  bool joined_ = false;
+  bool started_ = false;
+  Clock::time_point not_before_;
+  Clock::time_point next_topics_;
+  Clock::time_point next_report_;
+  std::thread thread_;
+};
+
+// For a command, which runs no flow.
+template <typename Work>
+auto Visit(const Config& config, const Flow::SinkOpener& open_sink, Work work) {
+  Cluster cluster(config);
+  Exchange exchange(config.sink, std::make_shared<Plan>());
+  Surroundings around{open_sink, Hash(RandomToken()), cluster, exchange};
+  return work(around);
+}
+
+}  // namespace
+
+std::unique_ptr<Flow> MakeFlow(Config config, Flow::SinkOpener open_sink, Flow::Refusal refused) {
+  return std::make_unique<Relay>(std::move(config), std::move(open_sink), std::move(refused));
+}
+
+std::vector<Error> Check(const Config& config, const Flow::SinkOpener& open_sink) {
+  if (std::vector<Error> needs = NeedsOfDatabase(config); !needs.empty()) return needs;
+  try {
+    return Visit(config, open_sink, [&](Surroundings& around) { return SurveyTopics(config, around); });
+  } catch (const Error& error) {
+    return {error};
+  }
+}
+
+std::vector<std::string> Installed(const Config& config, const Flow::SinkOpener& open_sink,
+                                   bool remove) {
+  return Visit(config, open_sink, [&](Surroundings& around) {
+    std::vector<std::string> things;
+    Topics topics = around.cluster.FindTopics();
+    for (auto& [name, topic] : topics.found) {
+      for (const std::string& pattern : Steward(std::move(topic), around).Installed(remove)) {
+        things.push_back("the keys " + pattern);
+      }
+    }
+    std::ranges::move(open_sink(config)->Installed(remove), std::back_inserter(things));
+    return things;
+  });
+}
 
 }  // namespace freshet::relay

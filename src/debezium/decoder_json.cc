@@ -32,8 +32,10 @@ Member ReadMember(std::string_view name, ondemand::value value, Arena& arena) {
     return {name, JsonType::kString,
             escaped ? arena.Copy(value.get_string()) : token.substr(1, token.size() - 2)};
   }
-  if (token == "{") return {name, JsonType::kObject, WithoutSpace(value.get_object().raw_json())};
-  if (token == "[") return {name, JsonType::kArray, WithoutSpace(value.get_array().raw_json())};
+  if (token == "{" || token == "[") {
+    const JsonType type = token == "{" ? JsonType::kObject : JsonType::kArray;
+    return {name, type, WithoutSpace(simdjson::to_json_string(value))};
+  }
   if (token == "null") return {name};
   if (token == "true" || token == "false") return {name, JsonType::kBool, token};
   if (!json::IsNumber(token)) throw Malformed("it is not JSON");

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "core/text.h"
 #include "gateway/writes/admin.h"
+#include "relay/relay.h"
 #include "service/control.h"
 #include "service/wiring.h"
 
@@ -25,10 +26,14 @@ void PrintThings(const std::string& place, const std::vector<std::string>& thing
   for (const std::string& thing : things) fmt::print("  {}\n", thing);
 }
 
+std::vector<std::string> InSink(const Config& config, bool remove) {
+  return config.has_database() ? OpenSink(config)->Installed(remove) : relay::Installed(config, OpenSink, remove);
+}
+
 void List(const Config& config) {
   const bool in_redis = config.sink == SinkKind::kRedis;
   PrintThings(in_redis ? "Redis at " + config.redis.Address() : std::string(NameOf(config.sink)),
-              OpenSink(config)->Installed(false));
+              InSink(config, false));
   if (!config.has_database()) return;
   const std::unique_ptr<Source> source = MakeSource(config);
   std::vector<std::string> things = source->Connect()->Installed(false);
@@ -44,7 +49,7 @@ void Remove(const Config& config) {
   const std::unique_ptr<Source> source = config.has_database() ? MakeSource(config) : nullptr;
   const bool has_queue = source && config.sink == SinkKind::kRedis;
   if (has_queue) gateway::DrainQueue(config, *source);
-  OpenSink(config)->Installed(true);
+  InSink(config, true);
   if (source) source->Connect()->Installed(true);
   // After the queue, or its writes could be applied again.
   if (has_queue) gateway::InstalledJournal(config, *source, true);

@@ -57,7 +57,8 @@ fs::path Store::PathOf(const std::string& name) const {
 std::vector<Definition> Store::Load() const try {
   std::vector<Definition> definitions;
   if (!fs::exists(folder_)) return definitions;
-  for (const fs::path path : fs::directory_iterator(folder_)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+ const fs::path& path = entry.path();
     if (path.extension() != ".json") continue;
     const std::string text = ReadFile(path);
     try {

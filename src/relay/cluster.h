@@ -34,13 +34,16 @@ class Fetcher {
   // A record, the end of a partition or its error; null if none comes in time.
   kafka::MessagePtr Next(std::chrono::milliseconds timeout);
 
-  kafka::Client& client() { return client_; }
+  // In place of the client's own.
+  void RefreshPassword();
+  const kafka::Client& client() const { return client_; }
 
  private:
   void KeepFetching();
 
   kafka::Client client_;
   const Endpoint login_;
+  std::string password_;
   kafka::QueuePtr queue_;
   std::map<std::string, kafka::TopicPtr> topics_;
   std::set<Partition> started_;

@@ -43,12 +43,13 @@ void Lane::FindPlace() {
   const int64_t first = steward_.around().cluster.Starts({partition}).at(partition);
   const int64_t end = steward_.around().cluster.Ends({partition}).at(partition);
   place_ = LanePlace::Parse(seat_->stored().position);
-  if (place_.start > end) place_.start = 0;  // It is another topic of the same name.
+  int64_t start = shared_.starts[partition_];
+  if (start > end) start = 0;  // It is another topic of the same name.
   const std::map<std::string, int64_t> stored = std::exchange(place_.next, {});
   next_ = end;
   for (const auto& [definition, pass] : shared_.passes) {
     const auto found = stored.find(pass);
-    int64_t next = found == stored.end() ? place_.start : found->second;
+    int64_t next = found == stored.end() ? start : found->second;
     if (next < first || next > end) {
       const std::string reason =
           fmt::format("partition {} of {} has offsets {} to {}, and {} is next", partition_,
@@ -78,7 +79,7 @@ bool Lane::Skips(int64_t offset) const {
 
 void Lane::NoteGap(std::string reason) {
   log::Warning("table {} lacks records: {}", topic_.table, reason);
-  steward_.around().exchange.CountGap(reason);
+  steward_.around().exchange.CountGap(topic_.table + ": " + reason);
   if (feed_ != nullptr) {
     sink().NoteGap(*feed_, {std::move(reason)});
   } else if (topic_.is_feed()) {
@@ -86,9 +87,9 @@ void Lane::NoteGap(std::string reason) {
   }
 }
 
-void Lane::Apply(int64_t offset, debezium::Decoder::Bytes key, debezium::Decoder::Bytes value) {
+void Lane::Apply(int64_t offset, int64_t time_ms, debezium::Decoder::Bytes key, debezium::Decoder::Bytes value) {
   if (offset < next_) return;
-  if (!behind_since_) behind_since_ = Clock::now();
+  behind_since_ms_ = time_ms > 0 ? time_ms : NowUs() / 1000;
   if (offset >= next_choice_ && !idle()) Commit();
   if (Skips(offset)) {
     NoteGap(fmt::format("{} is in the source's `skip`", RecordName(offset)));
@@ -127,10 +128,7 @@ void Lane::Write(int64_t offset, debezium::Decoder::Bytes key, debezium::Decoder
   const bool truncate = decoded.event.op == EventOp::kTruncate;
   if (!truncate && !past_truncate_ && decoded.moment) {
     past_truncate_ = *decoded.moment >= shared_.truncated;
-    if (!past_truncate_) {
-      place_.start = offset + 1;
-      return;
-    }
+    if (!past_truncate_) return;
   }
   const bool reshaped = decoder_.revision() != revision_ && decoder_.layout() != layout_;
   if (reshaped || truncate) {
@@ -156,13 +154,12 @@ void Lane::Write(int64_t offset, debezium::Decoder::Bytes key, debezium::Decoder
 
 void Lane::Truncate(const debezium::Decoded& decoded, int64_t offset) {
   if (topic_.is_feed() && topic_.partitions == 1) {
-    if (feed_ == nullptr && !shared_.key.empty()) Bind(steward_.BindAnyhow(shared_));
+    if (auto plan = feed_ == nullptr ? steward_.BindAnyhow(shared_) : nullptr) Bind(std::move(plan));
     if (feed_ != nullptr) sink().Append(*feed_, decoded.event);
     return;
   }
   sink().Drain();
   if (steward_.Truncate(decoded, partition_, offset)) throw StartAgain("the table was truncated");
-  place_.start = offset + 1;
 }
 
 // An old row of nulls and zeros is taken for real only where the log is known to have old rows.
@@ -202,7 +199,6 @@ void Lane::Bind(std::unique_ptr<const Plan> plan) {
 }
 
 void Lane::Choose(int64_t offset) {
-  if (!writer_) return;
   next_choice_ = INT64_MAX;
   writer_->Choose([&](const View& view) {
     const int64_t next = place_.next.at(shared_.passes.at(topic_.DefinitionOf(view.entry)));
@@ -214,13 +210,13 @@ void Lane::Choose(int64_t offset) {
 void Lane::ReachEnd(int64_t offset) {
   next_ = std::max(next_, offset);
   hold_until_ = 0;
-  behind_since_.reset();
+  behind_since_ms_.reset();
 }
 
 void Lane::CommitIfDue() {
   if (idle()) return;
   const bool early = next_ < hold_until_ ||
-                     (behind_since_ && Clock::now() - committed_at_ < kLongestHold &&
+                     (behind_since_ms_ && Clock::now() - committed_at_ < kLongestHold &&
                       static_cast<size_t>(next_ - committed_) < sink().preferred_writes());
   if (!early || arena_.used_bytes() > Batch::kWholeBytes) Commit();
 }

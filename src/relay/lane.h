@@ -25,7 +25,7 @@ class Lane {
   const std::string& position() const { return seat_->stored().position; }
   Sink& sink() { return seat_->sink(); }
 
-  void Apply(int64_t offset, debezium::Decoder::Bytes key, debezium::Decoder::Bytes value);
+  void Apply(int64_t offset, int64_t time_ms, debezium::Decoder::Bytes key, debezium::Decoder::Bytes value);
   // The partition has nothing more before `offset`, and for now nothing after it.
   void ReachEnd(int64_t offset);
 
@@ -33,8 +33,8 @@ class Lane {
   void Commit();
   void CommitIfDue();
   bool idle() const { return next_ == committed_; }
-  // Since when there have been records that it has not been given.
-  std::optional<Clock::time_point> behind_since() const { return behind_since_; }
+  // The time of its last record by the wall clock, unless it has reached the end since.
+  std::optional<int64_t> behind_since_ms() const { return behind_since_ms_; }
 
  private:
   void FindPlace();
@@ -66,12 +66,12 @@ class Lane {
   int64_t next_ = 0;
   int64_t committed_ = 0;
   uint64_t records_ = 0;  // Since the last commit.
-  int64_t next_choice_ = 0;  // Where a further pass joins in.
+  int64_t next_choice_ = INT64_MAX;  // Where a further pass joins in.
   int64_t hold_until_ = 0;   // The sink may hold parts of the records before this.
   bool past_truncate_ = false;
   bool primed_ = false;
   Clock::time_point committed_at_;
-  std::optional<Clock::time_point> behind_since_ = Clock::now();
+  std::optional<int64_t> behind_since_ms_ = NowUs() / 1000;
 };
 
 }  // namespace freshet::relay

@@ -27,7 +27,7 @@ bool PassesByItself(const Error& error) {
 }  // namespace
 
 Lanes::Lanes(const Config& config, Surroundings& around)
-    : around_(around), fetcher_(config.kafka_source->connection, true) {}
+    : around_(around), fetcher_(config.kafka_source->connection, true), gaps_(GapLog::TopicFor(config.kafka_source->prefix), 0) {}
 
 template <typename Step>
 void Lanes::Try(const Partition& partition, Slot& slot, Step step) {
@@ -38,7 +38,7 @@ void Lanes::Try(const Partition& partition, Slot& slot, Step step) {
   }
 }
 
-void Lanes::SetTopics(std::map<std::string, Topic> topics) {
+void Lanes::SetTopics(std::map<std::string, Topic> topics, bool has_gaps) {
   std::erase_if(stewards_, [&](const auto& steward) {
     const Topic& was = steward.second->topic();
     const auto now = topics.find(was.name);
@@ -55,7 +55,50 @@ void Lanes::SetTopics(std::map<std::string, Topic> topics) {
   for (auto& [name, topic] : topics) {
     if (!stewards_.contains(name)) stewards_[name] = std::make_unique<Steward>(std::move(topic), around_);
   }
-  fetcher_.client().RefreshPassword();
+  fetcher_.RefreshPassword();
+  if (std::exchange(has_gaps_, has_gaps) == has_gaps && !gaps_error_) return;
+  fetcher_.Stop(gaps_);
+  around_.gaps.MoveTo(0);
+  if (has_gaps) {
+    fetcher_.Start(gaps_, RD_KAFKA_OFFSET_BEGINNING);
+  } else {
+    gaps_error_.reset();
+  }
+}
+
+void Lanes::DeliverGap(const rd_kafka_message_t& message) {
+  try {
+    if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+      around_.gaps.MoveTo(message.offset);
+      gaps_error_.reset();
+      return;
+    }
+    fetcher_.client().Require(message.err, "read " + gaps_.first);
+    around_.gaps.Apply(message.offset, ValueIn(message));
+  } catch (const Error& error) {
+    fetcher_.Stop(gaps_);
+    gaps_error_ = error;
+  }
+}
+
+void Lanes::HeedGaps() {
+  if (heeded_reports_ == around_.gaps.reports()) return;
+  for (const auto& [name, steward] : stewards_) steward->Settle();
+  heeded_reports_ = around_.gaps.reports();
+}
+
+std::vector<Partition> Lanes::AllPartitions() const {
+  std::vector<Partition> partitions;
+  if (has_gaps_) partitions.push_back(gaps_);
+  for (const auto& [name, steward] : stewards_) {
+    std::ranges::move(PartitionsOf(steward->topic()), std::back_inserter(partitions));
+  }
+  return partitions;
+}
+
+bool Lanes::HasReadGaps(const Offsets& ends) const {
+  const auto end = ends.find(gaps_);
+  return !has_gaps_ || end == ends.end() || around_.gaps.next() >= end->second;
 }
 
 void Lanes::SetShare(const std::set<Partition>& share) {
@@ -118,7 +161,7 @@ void Lanes::Fail(const Partition& partition, Slot& slot, const Error& error) {
 
 void Lanes::Deliver(const rd_kafka_message_t& message, Lane& lane) {
   if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    lane.Apply(message.offset, KeyIn(message), ValueIn(message));
+    lane.Apply(message.offset, rd_kafka_message_timestamp(&message, nullptr), KeyIn(message), ValueIn(message));
   } else if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
     lane.ReachEnd(message.offset);
   } else {
@@ -141,6 +184,7 @@ void Lanes::Pump() {
     }
     ++records;
     bytes += message->len;
+    if (slot == slots_.end() && rd_kafka_topic_name(topic) == gaps_.first) DeliverGap(*message);
     if (slot == slots_.end() || !slot->second.lane) continue;
     Try(slot->first, slot->second, [&] { Deliver(*message, *slot->second.lane); });
   }
@@ -152,7 +196,7 @@ void Lanes::Pump() {
       if (records == 0) lane->sink().Drain();
       lane->CommitIfDue();
       const bool fenced_only = each.error && PassesByItself(*each.error);
-      if (lane->idle() && (fenced_only || lane->next() > each.failed_at || !lane->behind_since())) {
+      if (lane->idle() && (fenced_only || lane->next() > each.failed_at || !lane->behind_since_ms())) {
         each.error.reset();
         if (!fenced_only) each.pause = {};
       }
@@ -191,18 +235,20 @@ Offsets Lanes::positions() const {
 
 void Lanes::Describe(PipelineStatus& status) const {
   const Clock::time_point now = Clock::now();
-  Clock::time_point oldest = now;
+  const int64_t now_ms = NowUs() / 1000;
+  int64_t lag_ms = 0;
+  if (!status.error) status.error = gaps_error_;
   for (const auto& [partition, slot] : slots_) {
     if (slot.error) {
-      oldest = std::min(oldest, slot.failing_since);
+      lag_ms = std::max(lag_ms, (now - slot.failing_since) / milliseconds(1));
       const bool stalled = !PassesByItself(*slot.error) || now - slot.failing_since > kPatience;
       if (stalled && !status.error) status.error = slot.error;
     }
     if (!slot.lane) continue;
-    oldest = std::min(oldest, slot.lane->behind_since().value_or(now));
+    lag_ms = std::max(lag_ms, now_ms - slot.lane->behind_since_ms().value_or(now_ms));
     status.rejected = std::max(status.rejected, slot.lane->sink().rejected());
   }
-  status.lag_ms = static_cast<uint64_t>((now - oldest) / milliseconds(1));
+  status.lag_ms = static_cast<uint64_t>(lag_ms);
 }
 
 }  // namespace freshet::relay

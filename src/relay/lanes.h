@@ -12,13 +12,15 @@
 namespace freshet::relay {
 
 // The partitions that one process has been given. One that fails is started again from its
-// checkpoint, and holds up no other; so only the constructor throws.
+// checkpoint, and holds up no other; so its failure is not thrown.
 class Lanes {
  public:
   Lanes(const Config& config, Surroundings& around);
 
-  // The topics as they are now.
-  void SetTopics(std::map<std::string, Topic> topics);
+  // The tables' topics as they are now, and whether there is one that reports gaps.
+  void SetTopics(std::map<std::string, Topic> topics, bool has_gaps);
+  // Of all of those, whoever reads them.
+  std::vector<Partition> AllPartitions() const;
   const std::map<std::string, std::unique_ptr<Steward>>& stewards() const { return stewards_; }
 
   // Lets go of the partitions that are not in `share`, and starts those that are due.
@@ -28,6 +30,10 @@ class Lanes {
   void Pump();
   // Finds the partitions whose checkpoints have been flushed or taken.
   void Probe();
+
+  // Every process reads all reports of gaps, and whichever is first deals with each.
+  void HeedGaps();
+  bool HasReadGaps(const Offsets& ends) const;
 
   bool Has(const Partition& partition) const { return slots_.contains(partition); }
   // Whether the sink holds all of one of its partitions before `end`, and shows it to readers.
@@ -56,11 +62,16 @@ class Lanes {
   void Close(const Partition& partition, Slot& slot);
   void Fail(const Partition& partition, Slot& slot, const Error& error);
   void Deliver(const rd_kafka_message_t& message, Lane& lane);
+  void DeliverGap(const rd_kafka_message_t& message);
 
   Surroundings& around_;
   Fetcher fetcher_;
   std::map<std::string, std::unique_ptr<Steward>> stewards_;
   std::map<Partition, Slot> slots_;
+  const Partition gaps_;
+  bool has_gaps_ = false;
+  std::optional<Error> gaps_error_;
+  uint64_t heeded_reports_ = 0;
 };
 
 }  // namespace freshet::relay

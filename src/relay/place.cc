@@ -8,81 +8,90 @@
 namespace freshet::relay {
 namespace {
 
-// Words with a space between them: the format, three numbers, and then pairs.
-class PlaceWords {
- public:
-  PlaceWords(std::string_view text, std::string_view format) : words_(Split(text, ' ')) {
-    if (words_.size() < kFirstPair || words_.size() % 2 != 0 || words_[0] != format) Refuse();
-  }
-
-  template <typename T>
-  T Number(size_t i) const {
-    const auto number = ParseNumber<T>(words_[i]);
-    if (!number) Refuse();
-    return *number;
-  }
-
-  std::string_view operator[](size_t i) const { return words_[i]; }
-  size_t size() const { return words_.size(); }
-
-  static constexpr size_t kFirstPair = 4;
-
- private:
-  [[noreturn]] static void Refuse() {
-    throw Error(ErrorKind::kConfig, "a checkpoint is not in a format that this version reads",
-                "run the newer Freshet that wrote it");
-  }
-
-  std::vector<std::string_view> words_;
-};
-
 constexpr std::string_view kLaneFormat = "partition/1";
 constexpr std::string_view kTopicFormat = "topic/1";
-constexpr std::string_view kIntegerMark = "#";
-constexpr std::string_view kTextMark = "*";
+
+[[noreturn]] void RefusePlace() {
+  throw Error(ErrorKind::kConfig, "a checkpoint is not in a format that this version reads",
+              "run the newer Freshet that wrote it");
+}
+
+template <typename T = int64_t>
+T NumberOfPlace(std::string_view word) {
+  const auto number = ParseNumber<T>(word);
+  if (!number) RefusePlace();
+  return *number;
+}
+
+// A place is words with a space between them: its format, and then facts of three words each.
+// `read` returns whether it knows the kind of fact.
+template <typename Read>
+void ReadFacts(std::string_view text, std::string_view format, Read read) {
+  if (text.empty()) return;
+  const std::vector<std::string_view> words = Split(text, ' ');
+  if (words.size() % 3 != 1 || words[0] != format) RefusePlace();
+  for (size_t i = 1; i < words.size(); i += 3) {
+    if (!read(words[i], words[i + 1], words[i + 2])) RefusePlace();
+  }
+}
 
 }  // namespace
 
 std::string LanePlace::Serialize() const {
-  std::string text = fmt::format("{} {} {} {:d}", kLaneFormat, start, deleted, has_old_rows);
-  for (const auto& [pass, offset] : next) text += fmt::format(" {} {}", pass, offset);
+  std::string text = fmt::format("{} seen {} {:d}", kLaneFormat, deleted, has_old_rows);
+  for (const auto& [pass, offset] : next) text += fmt::format(" next {} {}", pass, offset);
   return text;
 }
 
 LanePlace LanePlace::Parse(std::string_view text) {
-  if (text.empty()) return {};
-  const PlaceWords words(text, kLaneFormat);
-  LanePlace place{.start = words.Number<int64_t>(1),
-                  .deleted = words.Number<uint64_t>(2),
-                  .has_old_rows = words[3] == "1"};
-  for (size_t i = PlaceWords::kFirstPair; i < words.size(); i += 2) {
-    place.next[std::string(words[i])] = words.Number<int64_t>(i + 1);
-  }
+  LanePlace place;
+  ReadFacts(text, kLaneFormat, [&](std::string_view kind, std::string_view a, std::string_view b) {
+    if (kind == "next") {
+      place.next[std::string(a)] = NumberOfPlace(b);
+      return true;
+    }
+    place.deleted = NumberOfPlace<uint64_t>(a);
+    place.has_old_rows = b == "1";
+    return kind == "seen";
+  });
   return place;
 }
 
 std::string TopicPlace::Serialize() const {
   std::string text =
-      fmt::format("{} {} {} {:d}", kTopicFormat, truncated.time_ns, truncated.offset, sweeping);
-  for (const auto& [definition, pass] : passes) text += fmt::format(" {} {}", definition, pass);
+      fmt::format("{} state {} - truncated {} {} gap {} {}", kTopicFormat,
+                  sweeping ? "sweeping" : "open", truncated.time_ns, truncated.offset, gap.time_ns,
+                  gap.offset);
+  for (const auto& [definition, pass] : passes) {
+    text += fmt::format(" pass {} {}", definition, pass);
+  }
   for (const auto& [column, integer] : key) {
-    text += fmt::format(" {} {}", PercentEncoded(column), integer ? kIntegerMark : kTextMark);
+    text += fmt::format(" key {} {:d}", PercentEncoded(column), integer);
+  }
+  for (const auto& [partition, offset] : starts) {
+    text += fmt::format(" start {} {}", partition, offset);
   }
   return text;
 }
 
 TopicPlace TopicPlace::Parse(std::string_view text) {
-  if (text.empty()) return {};
-  const PlaceWords words(text, kTopicFormat);
-  TopicPlace place{.truncated = {words.Number<int64_t>(1), words.Number<uint64_t>(2)},
-                   .sweeping = words[3] == "1"};
-  for (size_t i = PlaceWords::kFirstPair; i < words.size(); i += 2) {
-    if (words[i + 1] == kIntegerMark || words[i + 1] == kTextMark) {
-      place.key[PercentDecoded(words[i])] = words[i + 1] == kIntegerMark;
+  TopicPlace place;
+  ReadFacts(text, kTopicFormat, [&](std::string_view kind, std::string_view a, std::string_view b) {
+    if (kind == "state") {
+      place.sweeping = a == "sweeping";
+    } else if (kind == "truncated" || kind == "gap") {
+      (kind == "gap" ? place.gap : place.truncated) = {NumberOfPlace(a), NumberOfPlace<uint64_t>(b)};
+    } else if (kind == "pass") {
+      place.passes[std::string(a)] = b;
+    } else if (kind == "key") {
+      place.key[PercentDecoded(a)] = b == "1";
+    } else if (kind == "start") {
+      place.starts[NumberOfPlace<int32_t>(a)] = NumberOfPlace(b);
     } else {
-      place.passes[std::string(words[i])] = words[i + 1];
+      return false;
     }
-  }
+    return true;
+  });
   return place;
 }
 

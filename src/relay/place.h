@@ -17,7 +17,6 @@ namespace freshet::relay {
 // A partition's.
 struct LanePlace {
   std::map<std::string, int64_t> next;  // For each pass, the first offset that it lacks.
-  int64_t start = 0;                    // All before it has been truncated.
   uint64_t deleted = 0;                 // If the last record was a delete, a hash of its key.
   bool has_old_rows = false;            // Some record has shown a whole old row.
 
@@ -31,7 +30,9 @@ struct LanePlace {
 struct TopicPlace {
   std::map<std::string, std::string> passes;  // By Topic::DefinitionOf().
   std::map<std::string, bool> key;            // The key's columns, and whether each is an integer.
+  std::map<int32_t, int64_t> starts;  // By partition: where a pass begins, if not at 0.
   debezium::Moment truncated;                 // Rows from before it are passed over.
+  debezium::Moment gap;  // The last report of one that has been dealt with.
   bool sweeping = false;                      // No partition may write.
 
   std::string Serialize() const;

@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "pipeline/survey.h"
+#include "relay/barrier.h"
 #include "relay/lanes.h"
 
 namespace freshet::relay {
@@ -19,7 +20,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kRetryPause{200};
 constexpr milliseconds kReportInterval{100};
 constexpr milliseconds kTopicsInterval{2000};
-constexpr milliseconds kLongestBarrierPause{250};
+
 
 void AddProblems(const std::vector<Error>& more, std::vector<Error>& problems) {
   problems.insert(problems.end(), more.begin(), more.end());
@@ -63,57 +64,6 @@ std::vector<Error> SurveyTopics(const Config& config, Surroundings& around) {
   }
   return problems;
 }
-
-// `freshet wait`: all partitions, this process's or not, have passed where they ended at a moment.
-class Barrier {
- public:
-  Barrier(std::vector<SyncRequest> askers, Offsets ends)
-      : askers_(std::move(askers)), ends_(std::move(ends)) {}
-  ~Barrier() {
-    for (const SyncRequest& asker : askers_) asker.done(passed_);
-  }
-  Barrier(const Barrier&) = delete;
-  Barrier& operator=(const Barrier&) = delete;
-
-   Clock::duration age() const { return Clock::now() - opened_at_; }
-
-  bool Passed(Lanes& lanes) {
-    if (Clock::now() < not_before_) return false;
-    passed_ = std::ranges::all_of(lanes.stewards(), [&](const auto& steward) {
-      return done_.contains(steward.first) || Passed(lanes, *steward.second);
-    });
-    not_before_ = Clock::now() + std::min<Clock::duration>(age() / 50, kLongestBarrierPause);
-    return passed_;
-  }
-
- private:
-  bool Passed(Lanes& lanes, Steward& steward) {
-    const std::optional<TopicPlace> shared = steward.Read();
-    if (!shared) return false;
-    for (const Partition& partition : PartitionsOf(steward.topic())) {
-      const auto end = ends_.find(partition);
-      if (end == ends_.end()) continue;
-      if (lanes.Has(partition)) {
-        if (!lanes.Holds(partition, *shared, end->second)) return false;
-        continue;
-      }
-      const std::unique_ptr<Seat> seat = steward.Open(partition.second);
-      if (!Steward::Covers(*shared, seat->stored().position, end->second)) return false;
-      seat->sink().Expose();
-    }
-    // A truncate in a later partition may have sent an earlier one back.
-    if (steward.Read() != shared) return false;
-    done_.insert(steward.topic().name);
-    return true;
-  }
-
-  std::vector<SyncRequest> askers_;
-  Offsets ends_;
-  std::set<std::string> done_;
-  bool passed_ = false;
-  Clock::time_point opened_at_ = Clock::now();
-  Clock::time_point not_before_;
-};
 
 class Relay final : public Flow {
  public:
@@ -161,8 +111,12 @@ class Relay final : public Flow {
     for (; !exchange_.stopping(); exchange_.waker().Wait(kRetryPause)) {
       try {
         const std::vector<Error> problems = SurveyTopics(config_, around);
-        if (problems.empty()) return true;
-        throw Combine(problems);
+        if (!problems.empty()) throw Combine(problems);
+        // An entry that has been removed takes its keys along, even if it was its table's last.
+        for (Topic& topic : around.cluster.FindTopics().unmapped) {
+          Steward(std::move(topic), around).Installed(true);
+        }
+        return true;
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::kConfig) throw;
         if (Note(error)) exchange_.ReportState("stalled", error);
@@ -214,7 +168,11 @@ class Relay final : public Flow {
           if (steward->topic().table == backfills_.back().table) steward->Refill();
         }
       }
-      if (opening) OpenBarrier(cluster, lanes);
+      if (!exchange_.paused()) lanes.HeedGaps();
+      if (opening) {
+        Offsets ends = cluster.Ends(lanes.AllPartitions());
+        barrier_.emplace(std::exchange(waiting_, {}), std::move(ends));
+      }
       if (barrier_ && barrier_->Passed(lanes)) {
         Report(lanes);  // Before `wait` is answered.
         barrier_.reset();
@@ -252,18 +210,10 @@ class Relay final : public Flow {
       log::Warning("table {} has no topic {}.<database>.{} yet", table, config_.kafka_source->prefix, table);
     }
     missing_ = std::move(topics.missing);
-    lanes.SetTopics(std::move(topics.found));
+    lanes.SetTopics(std::move(topics.found), topics.has_gaps);
     cluster.Join(names);
+    if (barrier_) barrier_->Lower(cluster.Ends(lanes.AllPartitions()));
     cluster.Advertise(lanes.positions());
-  }
-
-  void OpenBarrier(Cluster& cluster, const Lanes& lanes) {
-    std::vector<Partition> partitions;
-    for (const auto& [name, steward] : lanes.stewards()) {
-      std::ranges::move(PartitionsOf(steward->topic()), std::back_inserter(partitions));
-    }
-    Offsets ends = cluster.Ends(partitions);
-    barrier_.emplace(std::exchange(waiting_, {}), std::move(ends));
   }
 
   void Report(const Lanes& lanes) {
@@ -332,7 +282,8 @@ std::vector<std::string> Installed(const Config& config, const Flow::SinkOpener&
   return Visit(config, open_sink, [&](Surroundings& around) {
     std::vector<std::string> things;
     Topics topics = around.cluster.FindTopics();
-    for (auto& [name, topic] : topics.found) {
+    for (auto& [name, topic] : topics.found) topics.unmapped.push_back(std::move(topic));
+    for (Topic& topic : topics.unmapped) {
       for (const std::string& pattern : Steward(std::move(topic), around).Installed(remove)) {
         things.push_back("the keys " + pattern);
       }

@@ -17,8 +17,8 @@ const Checkpoint& Seat::Reload() {
   return stored_;
 }
 
-void Seat::Take(const std::optional<std::string>& position) {
-  Commit(position.value_or(stored_.position), 0, stored_.ahead);
+void Seat::Take() {
+  Commit(stored_.position, 0, stored_.ahead);
   sink_->Drain();
 }
 

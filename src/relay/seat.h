@@ -28,8 +28,8 @@ class Seat {
   // For a seat that only watches.
   const Checkpoint& Reload();
 
-  // The first commit. It waits, and leaves the position as it was unless given another.
-  void Take(const std::optional<std::string>& position = {});
+  // The first commit. It waits, and leaves the position as it was.
+  void Take();
 
   // As Sink::Commit.
   void Commit(std::string position, uint64_t changes = 0, uint64_t ahead = 0);

@@ -59,8 +59,9 @@ const Checkpoint& Steward::Watch() {
 
 std::optional<TopicPlace> Steward::Read() {
   TopicPlace place = TopicPlace::Parse(Watch().position);
-  if (place.sweeping || !Names(place, topic_.Definitions())) return std::nullopt;
-  return place;
+  const bool settled = !place.sweeping && Names(place, topic_.Definitions()) &&
+                       place.gap >= around_.gaps.Of(topic_.name).last;
+  return settled ? std::optional(std::move(place)) : std::nullopt;
 }
 
 bool Steward::Covers(const TopicPlace& shared, std::string_view position, int64_t end) {
@@ -81,6 +82,7 @@ std::unique_ptr<const Plan> Steward::Bind(const debezium::Layout& layout) const 
 std::unique_ptr<const Plan> Steward::BindAnyhow(const TopicPlace& place) const {
   using debezium::decoding::Encoding;
   if (const auto sample = around_.cluster.Newest(topic_)) return Bind(sample->layout);
+  if (place.key.empty()) return nullptr;
   debezium::Layout layout;
   for (const auto& [column, integer] : place.key) {
     layout.key.push_back(static_cast<uint32_t>(layout.fields.size()));
@@ -96,7 +98,7 @@ void Steward::Settle() {
   }
   const std::unique_ptr<Seat> seat = Open(std::nullopt);
   const Stamp stamp = seat->stored().stamp;
-  const TopicPlace place = TopicPlace::Parse(seat->stored().position);
+  TopicPlace place = TopicPlace::Parse(seat->stored().position);
   const std::set<std::string> definitions = topic_.Definitions();
   if (place.sweeping && stamp.leader != around_.process) {
     if (std::exchange(sweeper_, stamp) != stamp) sweeper_seen_at_ = Clock::now();
@@ -108,15 +110,39 @@ void Steward::Settle() {
                 fmt::format("another process has started with other entries for `{}`", topic_.table),
                 "restart this one with the same config");
   }
-  if (place.sweeping || !Names(place, definitions)) {
+  const Gaps gaps = around_.gaps.Of(topic_.name);
+  const bool cut = place.gap < gaps.cut && !topic_.is_feed();
+  if (cut) {
+    place.starts = gaps.starts;
+    place.passes.clear();
+  }
+  const bool sweep = place.sweeping || !Names(place, definitions);
+  if (sweep || place.gap < gaps.last) {
     seat->Take();
-    Sweep(*seat, place, [&](const Progress& keys) { return !definitions.contains(keys.definition); });
+    Heed(gaps, *seat, place);
+    if (sweep) {
+      Sweep(*seat, place, [&](const Progress& keys) { return cut || !definitions.contains(keys.definition); });
+    } else {
+      seat->Commit(place.Serialize());
+      seat->sink().Drain();
+    }
   }
   settled_ = true;
 }
 
-void Steward::Sweep(Seat& seat, TopicPlace place, const std::function<bool(const Progress&)>& doomed,
-                    Truncation truncation) {
+void Steward::Heed(const Gaps& gaps, Seat& seat, TopicPlace& place) const {
+  if (place.gap >= gaps.last) return;
+  place.gap = gaps.last;
+  log::Warning("table {}: its topic lacks records: {}", topic_.table, gaps.reason);
+  around_.exchange.CountGap(topic_.table + ": " + gaps.reason);
+  if (!topic_.is_feed()) return;
+  if (auto plan = BindAnyhow(place)) {
+    const View& feed = seat.Begin(std::move(plan)).feeds.front();
+    seat.sink().NoteGap(feed, {gaps.reason});
+  }
+}
+
+void Steward::Sweep(Seat& seat, TopicPlace place, const std::function<bool(const Progress&)>& doomed) {
   Sink& sink = seat.sink();
   const std::set<std::string> definitions = topic_.Definitions();
   Checkpoint stored = seat.stored();
@@ -140,7 +166,7 @@ void Steward::Sweep(Seat& seat, TopicPlace place, const std::function<bool(const
   seat.Commit(place.Serialize());
   sink.Drain();
 
-  StopPartitions(truncation);
+  StopPartitions();
   RemoveKeys(seat, place, patterns);
   for (const ProgressOf kind : {ProgressOf::kView, ProgressOf::kRule}) {
     for (const auto& [pattern, progress] : stored.Of(kind)) {
@@ -153,13 +179,10 @@ void Steward::Sweep(Seat& seat, TopicPlace place, const std::function<bool(const
   sink.Drain();
 }
 
-void Steward::StopPartitions(Truncation truncation) const {
+void Steward::StopPartitions() const {
   for (int32_t partition = 0, tries = 1; partition < topic_.partitions; ++tries) {
     try {
-      const std::unique_ptr<Seat> seat = Open(partition);
-      LanePlace place = LanePlace::Parse(seat->stored().position);
-      if (truncation && truncation->first == partition) place.start = truncation->second + 1;
-      seat->Take(place.Serialize());
+      Open(partition)->Take();
       around_.exchange.ReportAlive();
       ++partition;
       tries = 0;
@@ -173,8 +196,11 @@ void Steward::StopPartitions(Truncation truncation) const {
 
 void Steward::RemoveKeys(Seat& seat, const TopicPlace& place, const PatternIndex& patterns) const {
   if (patterns.size() == 0) return;
-  if (!place.key.empty()) seat.Begin(BindAnyhow(place));
-  log::Info("table {}: removing its keys, to make them again from {}", topic_.table, topic_.name);
+  // An index is found by its entry. In Redis that may be gone, and the key is enough.
+  if (topic_.config.sink != SinkKind::kRedis) {
+    if (auto plan = BindAnyhow(place)) seat.Begin(std::move(plan));
+  }
+  log::Info("table {}: removing the keys that came from {}", topic_.table, topic_.name);
   around_.exchange.CountRebuild(topic_.table);
   ScanMatches(seat.sink(), patterns, [&](const std::vector<std::string>& keys) {
     for (const std::string& key : keys) seat.sink().Remove(key);
@@ -262,11 +288,13 @@ bool Steward::Truncate(const debezium::Decoded& truncate, int32_t partition, int
   }
   seat->Take();
   if (!topic_.is_feed()) {
-    Sweep(*seat, place, [](const Progress&) { return true; }, std::pair(partition, offset));
+    place.starts[partition] = offset + 1;
+    place.passes.clear();
+    Sweep(*seat, place, [](const Progress&) { return true; });
     return true;
   }
-  if (!place.key.empty()) {
-    const View& feed = seat->Begin(BindAnyhow(place)).feeds.front();
+  if (auto plan = BindAnyhow(place)) {
+    const View& feed = seat->Begin(std::move(plan)).feeds.front();
     seat->sink().Append(feed, truncate.event);
     seat->sink().NoteGap(feed, {"a truncate is in no order with the topic's other partitions"});
   }
@@ -280,6 +308,10 @@ void Steward::Refill() {
   const std::unique_ptr<Seat> seat = OpenIdle();
   TopicPlace place = TopicPlace::Parse(seat->stored().position);
   place.passes.clear();
+  // The topic may have been made anew. A truncate that it still has is met again.
+  const Gaps gaps = around_.gaps.Of(topic_.name);
+  place.starts = gaps.starts;
+  place.gap = gaps.last;
   seat->Take();
   Sweep(*seat, place, [](const Progress&) { return true; });
 }
@@ -289,7 +321,7 @@ std::vector<std::string> Steward::Installed(bool remove) {
   const std::unique_ptr<Seat> seat = Open(std::nullopt);
   std::vector<std::string> patterns;
   for (const auto& [pattern, progress] : seat->stored().views) patterns.push_back(pattern);
-  if (!remove || patterns.empty()) return patterns;
+  if (!remove || TopicPlace::Parse(seat->stored().position) == TopicPlace()) return patterns;
   topic_.config.keys.clear();
   topic_.config.invalidate.clear();
   seat->Take();

@@ -10,6 +10,7 @@
 
 #include "core/time.h"
 #include "relay/cluster.h"
+#include "relay/gap_log.h"
 #include "relay/place.h"
 #include "relay/seat.h"
 
@@ -21,6 +22,7 @@ struct Surroundings {
   uint64_t process = 0;
   Cluster& cluster;
   Exchange& exchange;
+  GapLog gaps;
 };
 
 // Does what concerns all partitions of a topic, whichever processes have them. Keys are removed in
@@ -40,15 +42,16 @@ class Steward {
   Surroundings& around() const { return around_; }
 
   // Makes the topic's checkpoint name the config's entries, and sweeps those that it no longer has.
+  // Deals with the gaps that have been reported too.
   void Settle();
-  // Nothing during a sweep, or if it names other entries.
+  // Nothing during a sweep, or while there is something to settle.
   std::optional<TopicPlace> Read();
   // Whether a partition that is at `position` holds all before `end`.
   static bool Covers(const TopicPlace& shared, std::string_view position, int64_t end);
 
   std::unique_ptr<Seat> Open(std::optional<int32_t> partition) const;
   std::unique_ptr<const Plan> Bind(const debezium::Layout& layout) const;
-  // By the newest record, or if all have expired by the key that `place` has.
+  // By the newest record, or if all have expired by the key that `place` has. Null without either.
   std::unique_ptr<const Plan> BindAnyhow(const TopicPlace& place) const;
 
   // Records that the plan's keys are Freshet's, before any is written. Throws Trespasses().
@@ -60,17 +63,16 @@ class Steward {
   bool Truncate(const debezium::Decoded& truncate, int32_t partition, int64_t offset);
   // Removes the table's keys, and has them made again from the start of the topic.
   void Refill();
-  // The patterns of the keys that the topic has given; those are removed too if `remove`.
+  // The patterns of the Redis keys that the topic has given. With `remove` those keys go, and the
+  // steward is of no further use.
   std::vector<std::string> Installed(bool remove);
 
  private:
-  using Truncation = std::optional<std::pair<int32_t, int64_t>>;
-
   const Checkpoint& Watch();
   std::unique_ptr<Seat> OpenIdle() const;
-  void Sweep(Seat& seat, TopicPlace place, const std::function<bool(const Progress&)>& doomed,
-             Truncation truncation = {});
-  void StopPartitions(Truncation truncation) const;
+  void Sweep(Seat& seat, TopicPlace place, const std::function<bool(const Progress&)>& doomed);
+  void StopPartitions() const;
+  void Heed(const Gaps& gaps, Seat& seat, TopicPlace& place) const;
   void RemoveKeys(Seat& seat, const TopicPlace& place, const PatternIndex& patterns) const;
 
   Topic topic_;

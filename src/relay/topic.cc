@@ -8,6 +8,7 @@
 #include "config/kafka_source.h"
 #include "core/text.h"
 #include "pipeline/survey.h"
+#include "relay/gap_log.h"
 
 namespace freshet::relay {
 namespace {
@@ -178,14 +179,17 @@ Topics MatchTopics(const Config& config, const std::map<std::string, int32_t>& c
     suffixes.push_back(suffix);
     ++bare_uses[suffix.bare()];
   }
-  Topics topics;
+  Topics topics{.has_gaps = cluster.contains(GapLog::TopicFor(config.kafka_source->prefix))};
   CheckTableNames(config, suffixes, topics);
   for (const Suffix& suffix : suffixes) {
     Topic topic = NarrowTo(config, suffix, bare_uses[suffix.bare()] > 1);
-    if (topic.config.keys.empty() && topic.config.invalidate.empty()) continue;
     topic.name = prefix + suffix.qualified;
     topic.partitions = cluster.at(topic.name);
-    topics.found.emplace(prefix + suffix.qualified, std::move(topic));
+    if (topic.config.keys.empty() && topic.config.invalidate.empty()) {
+      topics.unmapped.push_back(std::move(topic));
+    } else {
+      topics.found.emplace(prefix + suffix.qualified, std::move(topic));
+    }
   }
   return topics;
 }

@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "connect/connectors.h"
 #include "core/log.h"
 #include "gateway/gateway.h"
 #include "http/api.h"
@@ -53,10 +54,12 @@ int Run(const Config& config) {
     gateway.emplace(deployment.gateway_config(), deployment.gateway_source(), in_redis->exchange());
   }
 
+  connect::Connectors connectors(deployment.config());
   std::optional<http::Server> http;
   if (config.http) {
+    connectors.Start();
     gateway::Gateway* const reader = gateway && config.has_database() ? &*gateway : nullptr;
-    http.emplace(*config.http, http::AllRoutes({deployment, reader}));
+    http.emplace(*config.http, http::AllRoutes({deployment, connectors, reader}));
   }
 
   deployment.Start();

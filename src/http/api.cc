@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "connect/connectors.h"
 #include "http/history_routes.h"
 #include "http/routes.h"
 
@@ -9,6 +10,10 @@ namespace freshet::http {
 
 std::vector<PipelineStatus> Served::Pipelines() const {
   std::vector<PipelineStatus> pipelines = deployment.Status();
+  for (connect::ConnectorStatus& connector : connectors.Status()) {
+    pipelines.push_back(std::move(connector.pipeline));
+    pipelines.back().sink = "connector:" + connector.name;
+  }
   return pipelines;
 }
 
@@ -24,7 +29,7 @@ Routes AllRoutes(const Served& served) {
   for (const Routes& part :
        {KeyRoutes(served), StatusRoutes(served), InspectRoutes(served),
         CacheRoutes(served, rejections), MetricsRoutes(served, rejections), SearchRoutes(served),
-        HistoryRoutes(served.deployment), FileRoutes()}) {
+        HistoryRoutes(served.deployment), ConnectorRoutes(served), FileRoutes()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

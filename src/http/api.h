@@ -20,7 +20,7 @@ namespace freshet::http {
 // What the routes answer for. All of it must outlive them.
 struct Served {
   const Deployment& deployment;
-
+  connect::Connectors& connectors;
   gateway::Gateway* gateway = nullptr;  // Null unless there are both Redis and a database.
 
   // The config's pipelines, and then those of the connectors.

@@ -1,4 +1,4 @@
-"""./dev demo [consistency]"""
+"""./dev demo [consistency | full]"""
 
 import contextlib
 import shlex
@@ -9,7 +9,7 @@ from pathlib import Path
 from string import Template
 
 import harness
-from demo import consistency
+from demo import consistency, full
 from demo.traffic import serve_a_customer
 from harness import Database, Freshet, RedisServer
 from harness.freshet import BINARY
@@ -38,12 +38,14 @@ def show_a_change(shop: Database, redis: RedisServer) -> None:
     print(f"  (seen {milliseconds:.1f} ms after the UPDATE was sent)")
 
 
-def suggest(shop: Database, redis: RedisServer, freshet: Freshet, gateway_port: int) -> None:
+def suggest(shop: Database, redis: RedisServer, freshet: Freshet, gateway_port: int, http_port: int) -> None:
     sql = f"mariadb -h {shop.server.host} -P {shop.server.port} -u root {shop.name} -e"
     cli = f"redis-cli -p {redis.port}"
     gateway = f"redis-cli -p {gateway_port}"
     program, config = shlex.quote(str(BINARY)), f"-c {shlex.quote(str(freshet.config_file))}"
     print(f"""
+The console is at http://127.0.0.1:{http_port}/
+
 The shop is taking {_ORDERS_PER_SECOND} orders a second. In another terminal, try:
 
   # Watch sales arrive
@@ -83,13 +85,13 @@ def run() -> None:
         shop.execute((_HERE / "shop.sql").read_text())
         serve_a_customer(shop)
         config = Template((_HERE / "freshet.yaml").read_text())
-        port = harness.free_port()
+        port, http_port = harness.free_port(), harness.free_port()
         freshet.start(
-            config.substitute(SHOP_DATABASE=shop.url, SHOP_REDIS=redis.url, SHOP_GATEWAY_PORT=port)
+            config.substitute(SHOP_DATABASE=shop.url, SHOP_REDIS=redis.url, SHOP_GATEWAY_PORT=port, SHOP_HTTP_PORT=http_port)
         )
         freshet.wait()
         show_a_change(shop, redis)
-        suggest(shop, redis, freshet, port)
+        suggest(shop, redis, freshet, port, http_port)
         while freshet.running:
             # Whatever the visitor does to the tables, the demo goes on.
             with contextlib.suppress(*harness.SqlError):
@@ -101,9 +103,12 @@ def run() -> None:
 if __name__ == "__main__":
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
-    if sys.argv[1:] not in ([], ["consistency"]):
-        sys.exit("usage: ./dev demo [consistency]")
+    chosen = {"": run, "consistency": consistency.run, "full": full.run}.get(" ".join(sys.argv[1:]))
+    if not chosen:
+        sys.exit("usage: ./dev demo [consistency | full]")
     try:
-        consistency.run() if sys.argv[1:] else run()
+        chosen()
+    except harness.ServerUnavailableError as error:
+        sys.exit(str(error))
     except KeyboardInterrupt:
         print("\nStopped, and removed the servers and their data.")

@@ -2,10 +2,12 @@ name: shop
 source: ${SHOP_DATABASE}
 redis: ${SHOP_REDIS}
 gateway: 127.0.0.1:${SHOP_GATEWAY_PORT}
-http: off
+http: 127.0.0.1:${SHOP_HTTP_PORT}
 
 tables:
   customers: {exclude: [password_hash]}
+
+history: {tables: [products, orders], keep: 1h}
 
 keys:
   - key: product:{id}

@@ -4,6 +4,8 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -12,14 +14,40 @@ from harness import eventually
 from harness.process import HOST, REPOSITORY, Process
 
 
-def test_demo_shows_a_change_and_its_suggestions_work(tmp_path, cleanup):
+def start_demo(tmp_path, cleanup, *arguments):
+    """Its process, its output and the folder of its servers, once it waits for the visitor."""
     # Not under tmp_path, which is too long for the name of a socket.
     scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+    scratch.chmod(0o755)
     log = tmp_path / "output"
     env = {"PYTHONPATH": f"{REPOSITORY}:{REPOSITORY / 'tests'}", "TMPDIR": str(scratch)}
-    demo = Process([sys.executable, "-u", "-m", "demo"], log, env=env)
+    demo = Process([sys.executable, "-u", "-m", "demo", *arguments], log, env=env)
     cleanup.callback(demo.kill)
-    eventually(lambda: "Ctrl-C" in log.read_text() or not demo.running, "the demo", timeout=90)
+    eventually(lambda: "Ctrl-C" in log.read_text() or not demo.running, "the demo", timeout=500)
+    port = re.search(rf"The console is at http://{HOST}:(\d+)/", log.read_text())
+    assert port, log.read_text()
+    with closing(HTTPConnection(HOST, int(port[1]), timeout=30)) as console:
+        console.request("GET", "/")
+        assert b"<html" in console.getresponse().read()
+    return demo, log, scratch
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_the_full_demo_and_its_suggestions(tmp_path, cleanup):
+    demo, log, scratch = start_demo(tmp_path, cleanup, "full")
+    shown, _, suggested = log.read_text().partition("try:")
+    assert '{"id":1} tombstone' in shown
+    script = "\n".join(re.findall(r"^  (.*)", suggested, re.MULTILINE))
+    output = subprocess.check_output(["bash", "-ec", script], text=True)
+    for seen in ('"name":"Grace"', "orders -> search: streaming", "SHIPPED"):
+        assert seen in output
+    assert demo.stop(signal.SIGINT) == 0, log.read_text()
+    assert list(scratch.iterdir()) == []
+
+
+def test_demo_shows_a_change_and_its_suggestions_work(tmp_path, cleanup):
+    demo, log, scratch = start_demo(tmp_path, cleanup)
     shown, _, suggested = log.read_text().partition("try:")
     assert "HGET product:1 price\n  49.00" in shown
 

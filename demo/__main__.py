@@ -38,7 +38,9 @@ def show_a_change(shop: Database, redis: RedisServer) -> None:
     print(f"  (seen {milliseconds:.1f} ms after the UPDATE was sent)")
 
 
-def suggest(shop: Database, redis: RedisServer, freshet: Freshet, gateway_port: int, http_port: int) -> None:
+def suggest(
+    shop: Database, redis: RedisServer, freshet: Freshet, gateway_port: int, http_port: int
+) -> None:
     sql = f"mariadb -h {shop.server.host} -P {shop.server.port} -u root {shop.name} -e"
     cli = f"redis-cli -p {redis.port}"
     gateway = f"redis-cli -p {gateway_port}"
@@ -87,7 +89,12 @@ def run() -> None:
         config = Template((_HERE / "freshet.yaml").read_text())
         port, http_port = harness.free_port(), harness.free_port()
         freshet.start(
-            config.substitute(SHOP_DATABASE=shop.url, SHOP_REDIS=redis.url, SHOP_GATEWAY_PORT=port, SHOP_HTTP_PORT=http_port)
+            config.substitute(
+                SHOP_DATABASE=shop.url,
+                SHOP_REDIS=redis.url,
+                SHOP_GATEWAY_PORT=port,
+                SHOP_HTTP_PORT=http_port,
+            )
         )
         freshet.wait()
         show_a_change(shop, redis)

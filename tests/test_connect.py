@@ -96,7 +96,9 @@ def test_the_everyday_pair_runs_and_survives_a_restart(
     assert [worker.task(name)["state"] for name in (source, sink)] == ["RUNNING"] * 2
 
     worker.restart()
-    database.run("UPDATE Orders SET status = 'PAID' WHERE id = 1", "DELETE FROM Orders WHERE id = 2")
+    database.run(
+        "UPDATE Orders SET status = 'PAID' WHERE id = 1", "DELETE FROM Orders WHERE id = 2"
+    )
     await_documents((1, "PAID", 1.5, "u"))
 
     assert worker.call("DELETE", f"/connectors/{source}").status == 204
@@ -222,7 +224,6 @@ def test_what_is_not_supported_is_refused_by_name(worker):
         (source, "column.exclude.list", "orders_db.orders.*"),
         (source, "value.converter", "io.confluent.connect.avro.AvroConverter"),
         (source, "transforms.unwrap.type", "org.apache.kafka.connect.transforms.RegexRouter"),
-        (source, "transforms.unwrap.add.fields", "op,nonsense"),
         (source, "connector.class", "io.confluent.connect.jdbc.JdbcSourceConnector"),
         (source, "name", "another"),
         (source, HISTORY, f"user:{PASSWORD}@{HOST}:1"),

@@ -72,7 +72,7 @@ def test_envelopes_feed_every_kind_of_entry(kafka, redis, relay):
     assert client.zrange("top", 0, -1, withscores=True) == [("3", 3.5), ("1", 9)]
     (status,) = freshet.status()["pipelines"]
     assert (status["state"], status["position"]) == ("streaming", "3 of 3 partitions")
-    assert "needs a database" in freshet.run("verify", expect=None).stderr
+    assert "nothing to compare" in freshet.run("verify", expect=2).stderr
 
 
 def test_flat_records_and_their_deletes(kafka, redis, relay):
@@ -401,3 +401,20 @@ def test_what_cannot_work_is_refused_by_name(redis, new_freshet, options, named)
     freshet = new_freshet(source=f"kafka://127.0.0.1:{free_port()}/p", redis=redis.url)
     freshet.configure(**{"keys": AS_JSON, **options})
     assert named in freshet.run("run", expect=2).stderr
+
+
+def test_a_redis_cluster_takes_the_rows(kafka, new_cluster, new_freshet):
+    cluster = new_cluster()
+    topic = TableTopic(kafka, 2)
+    freshet = new_freshet(name=topic.prefix, source=topic.source(), redis=cluster.url)
+    freshet.start(keys=AS_JSON)
+    for row_id in range(30):
+        topic.put(row_id, v="old")
+    topic.reach(freshet)
+    topic.truncate()
+    for row_id in range(25, 35):
+        topic.put(row_id, v="new")
+    topic.delete(26)
+    topic.reach(freshet)
+    values = {row_id: cluster.client.get(f"orders:{row_id}") for row_id in range(35)}
+    assert {row_id: json.loads(value) for row_id, value in values.items() if value} == topic.rows

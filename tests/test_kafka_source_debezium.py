@@ -3,9 +3,10 @@
 import pytest
 
 import debezium_types as types
-from harness import assert_mirrored, eventually, mirror_diff
+from harness import eventually
 from harness.connect import ConnectServer
 from harness.kafka import unique_name
+from harness.oracle import KeyTemplate, expected_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("jvm"), pytest.mark.timeout(600)]
 
@@ -30,9 +31,15 @@ def test_debeziums_records_become_the_rows(kafka, connect, database, start_serve
     database.execute(types.POSTGRES_PRELUDE if database.is_postgres else "SET sql_mode = ''")
     database.run(types.create_table(columns), types.insert_rows(columns, 1))
     whole, flat = unique_name(), unique_name()
-    options = {"column.propagate.source.type": ".*", "value.converter.replace.null.with.default": "false", "value.converter": "org.apache.kafka.connect.json.JsonConverter"}
+    options = {
+        "column.propagate.source.type": ".*",
+        "value.converter.replace.null.with.default": "false",
+        "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+    }
     connect.add_debezium(whole, database, options)
-    connect.add_debezium(flat, database, options | FLAT | {"transforms.unwrap.replace.null.with.default": "false"})
+    connect.add_debezium(
+        flat, database, options | FLAT | {"transforms.unwrap.replace.null.with.default": "false"}
+    )
     schema = "public" if database.is_postgres else database.name
     for prefix in (whole, flat):
         kafka.read(f"{prefix}.{schema}.kinds", at_least=types.ROWS)
@@ -50,5 +57,17 @@ def test_debeziums_records_become_the_rows(kafka, connect, database, start_serve
         freshet.start(keys=[{"table": "kinds"}])
         eventually(lambda redis=redis: redis.client.exists("kinds:999"), "the last row", 120)
         connect.remove(prefix)
-        for c in columns:
-            if c != "unseen" and (d := mirror_diff(database, redis, "kinds", columns=[c], only=True)): print(prefix == flat, d)
+        rows = expected_rows(database, "kinds", KeyTemplate("kinds:{id}"))
+        assert set(redis.client.keys("kinds:*")) == rows.keys()
+        changed = {}
+        for key, row in rows.items():
+            fields = redis.client.hgetall(key)
+            for name, value in row.items():
+                field = fields.get(name.encode())
+                if not (
+                    field is not None and value.matches_field(field) if value else field is None
+                ):
+                    changed[name] = (value and value.text[:50], field and field[:50])
+        assert changed.keys() == CHANGED[database.server.scheme], "\n".join(
+            map(str, changed.items())
+        )

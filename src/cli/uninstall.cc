@@ -27,7 +27,8 @@ void PrintThings(const std::string& place, const std::vector<std::string>& thing
 }
 
 std::vector<std::string> InSink(const Config& config, bool remove) {
-  return config.has_database() ? OpenSink(config)->Installed(remove) : relay::Installed(config, OpenSink, remove);
+  return config.has_database() ? OpenSink(config)->Installed(remove)
+                               : relay::Installed(config, OpenSink, remove);
 }
 
 void List(const Config& config) {

@@ -52,7 +52,9 @@ void ReadKafkaSource(Reader& reader, const Value& value) {
        {"database",
         [&](const Value& v) { source->postgres = reader.Choice(v, {"mysql", "postgres"}) == 1; }},
        {"added_fields",
-        [&](const Value& v) { source->keep_added_fields = reader.Choice(v, {"drop", "keep"}) == 1; }},
+        [&](const Value& v) {
+          source->keep_added_fields = reader.Choice(v, {"drop", "keep"}) == 1;
+        }},
        {"skip", skip}},
       "url");
   source->prefix = source->connection.endpoint.database;

@@ -187,8 +187,9 @@ class Connectors::Routes {
     definition.name = named == definition.settings.end() ? "unnamed" : Trim(named->second);
     const Translation translation = Translate(definition);
     if (translation.plugin == nullptr || translation.plugin != FindPlugin(call.name)) {
-      return Failure(400, "the path and `connector.class` must both name the same one of those "
-                          "that GET /connector-plugins lists");
+      return Failure(400,
+                     "the path and `connector.class` must both name the same one of those "
+                     "that GET /connector-plugins lists");
     }
     return {200, ValidationJson(*translation.plugin, definition.settings, translation.problems)};
   }

@@ -23,9 +23,9 @@ constexpr std::array<std::string_view, 3> kTargetNames{"RUNNING", "PAUSED", "STO
 constexpr auto kPasswords =
     std::to_array<std::string_view>({"database.password", "connection.password"});
 // What decides who is told a password, and who can overhear it.
-constexpr auto kDestinations = std::to_array<std::string_view>(
-    {"connector.class", "database.hostname", "database.port", "database.ssl.mode",
-     "database.sslmode", "connection.url"});
+constexpr auto kDestinations =
+    std::to_array<std::string_view>({"connector.class", "database.hostname", "database.port",
+                                     "database.ssl.mode", "database.sslmode", "connection.url"});
 
 // The members of a JSON object, and the memory that they point to.
 class Object {

@@ -11,7 +11,7 @@ namespace freshet::connect {
 std::optional<std::string> Properties::Exact(const std::string& name) {
   asked_.insert(name);
   const auto found = settings_.find(name);
-  if (found == settings_.end() ) return std::nullopt;
+  if (found == settings_.end()) return std::nullopt;
   if (found->second.find('\0') == std::string::npos) return found->second;
   Refuse(name, "holds a zero byte", "remove that");
   return std::nullopt;

@@ -74,11 +74,11 @@ std::string ValidationJson(const Plugin& plugin, const Settings& settings,
   std::vector<std::string> items;
   for (const std::string& name : names) {
     const auto problem = problems.find(name);
-    items.push_back(fmt::format(
-        R"({{"definition":{{"name":{0}}},"value":{{"name":{0},"value":null,)"
-        R"("recommended_values":[],"errors":[{1}],"visible":true}}}})",
-        json::Quoted(name),
-        problem == problems.end() ? "" : json::Quoted(problem->second.Describe())));
+    items.push_back(
+        fmt::format(R"({{"definition":{{"name":{0}}},"value":{{"name":{0},"value":null,)"
+                    R"("recommended_values":[],"errors":[{1}],"visible":true}}}})",
+                    json::Quoted(name),
+                    problem == problems.end() ? "" : json::Quoted(problem->second.Describe())));
   }
   return fmt::format(R"({{"name":"{}","error_count":{},"groups":[],"configs":[{}]}})", plugin.name,
                      problems.size(), Join(items, ","));

@@ -15,7 +15,8 @@ std::string TasksJson(const Description& connector);
 std::string TaskStatusJson(const Description& connector, std::string_view worker);
 
 std::string PluginsJson();
-std::string ValidationJson(const Plugin& plugin, const Settings& settings, const Problems& problems);
+std::string ValidationJson(const Plugin& plugin, const Settings& settings,
+                           const Problems& problems);
 std::string ErrorJson(int status, std::string_view message);
 
 }  // namespace freshet::connect

@@ -58,7 +58,7 @@ std::vector<Definition> Store::Load() const try {
   std::vector<Definition> definitions;
   if (!fs::exists(folder_)) return definitions;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
- const fs::path& path = entry.path();
+    const fs::path& path = entry.path();
     if (path.extension() != ".json") continue;
     const std::string text = ReadFile(path);
     try {

@@ -62,8 +62,8 @@ void ReadServer(Properties& properties, std::string_view scheme, Config& config)
     properties.Refuse("database.hostname", "is not a host", "give one name or IP address");
   }
   const int usual_port = config.is_postgres() ? 5432 : 3306;
-  server.port = static_cast<uint16_t>(
-      properties.Number("database.port", 1, UINT16_MAX).value_or(usual_port));
+  server.port =
+      static_cast<uint16_t>(properties.Number("database.port", 1, UINT16_MAX).value_or(usual_port));
   server.user = properties.Required("database.user");
   server.password = properties.Exact("database.password").value_or("");
   if (config.is_postgres()) {
@@ -157,10 +157,10 @@ void ReadTopics(Properties& properties, KafkaConfig& kafka) {
   for (const char* const name : {"cleanup.policy", "compression.type", "retention.ms"}) {
     if (const auto value = properties.Text(start + name)) kafka.topic_config[name] = *value;
   }
-  kafka.compression = properties
-                          .Choice("producer.override.compression.type",
-                                  {"none", "gzip", "snappy", "lz4", "zstd"})
-                          .value_or("none");
+  kafka.compression =
+      properties
+          .Choice("producer.override.compression.type", {"none", "gzip", "snappy", "lz4", "zstd"})
+          .value_or("none");
 }
 
 }  // namespace

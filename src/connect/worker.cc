@@ -15,8 +15,9 @@ namespace {
 constexpr size_t kMostConnectors = 100;
 
 Error Invalid(const Problems& problems) {
-  std::string cause = fmt::format(
-      "Connector configuration is invalid and contains the following {} error(s):", problems.size());
+  std::string cause =
+      fmt::format("Connector configuration is invalid and contains the following {} error(s):",
+                  problems.size());
   for (const auto& [property, problem] : problems) {
     cause += fmt::format("\n{}: {}", problem.cause(), problem.cure());
   }

@@ -15,9 +15,9 @@ namespace {
 // What ExtractNewRecordState's add.fields can put into a flat record.
 bool IsAddedField(std::string_view name) {
   constexpr std::array<std::string_view, 24> kNames{
-      "op",    "table", "deleted",   "db",   "schema", "name", "connector", "version",
-      "ts_ms", "ts_us", "ts_ns",     "lsn",  "txId",   "xmin", "snapshot",  "sequence",
-      "gtid",  "file",  "server_id", "pos",  "row",    "thread", "query",   "transaction_id"};
+      "op",    "table", "deleted",   "db",  "schema", "name",   "connector", "version",
+      "ts_ms", "ts_us", "ts_ns",     "lsn", "txId",   "xmin",   "snapshot",  "sequence",
+      "gtid",  "file",  "server_id", "pos", "row",    "thread", "query",     "transaction_id"};
   if (!name.starts_with("__")) return false;
   name.remove_prefix(2);
   return name.starts_with("source_") || name.starts_with("transaction_") ||
@@ -113,7 +113,8 @@ void Decoder::ReadSchema(std::string_view schema, Wrapper& wrapper, Arena& arena
     const decoding::Member& list = Find(members, "fields");
     if (list.type == decoding::JsonType::kArray) reader_.ReadArray(list.text, arena, fields);
     if (fields.size() > kMostColumns) throw decoding::Malformed("it has over 4,096 columns");
-    std::erase_if(fields, [](const auto& field) { return field.type != decoding::JsonType::kObject; });
+    std::erase_if(fields,
+                  [](const auto& field) { return field.type != decoding::JsonType::kObject; });
     return fields;
   };
   decoding::Members fields = fields_of(schema);
@@ -186,7 +187,8 @@ Decoded Decoder::DecodeEnvelope(Arena& arena) {
 Decoded Decoder::DecodeFlat(Arena& arena) {
   Decoded decoded{.event = {.op = EventOp::kUpdate}};
   Event& event = decoded.event;
-  if (std::ranges::any_of(value_, [](const auto& member) { return member.name.starts_with("__"); })) {
+  if (std::ranges::any_of(value_,
+                          [](const auto& member) { return member.name.starts_with("__"); })) {
     const decoding::Member& op = Find(value_, "__op");
     if (op.type == decoding::JsonType::kString) event.op = decoding::OpNamed(op.text);
     if (Find(value_, "__deleted").text == "true") event.op = EventOp::kDelete;
@@ -237,7 +239,8 @@ void Decoder::Learn(const decoding::Members& row, const Wrapper& wrapper, bool w
   for (const decoding::Member& member : row) {
     if (!names.insert(member.name).second) throw decoding::Malformed("it names a column twice");
     const auto field = std::ranges::find(known, member.name, &decoding::Field::name);
-    layout.fields.push_back(field == known.end() ? decoding::Field{std::string(member.name)} : *field);
+    layout.fields.push_back(field == known.end() ? decoding::Field{std::string(member.name)}
+                                                 : *field);
   }
   if (whole) value_wrapper_.changed = false;
   layout.key = layout_.key;

@@ -56,7 +56,8 @@ void DecodeLines(std::string_view text, bool postgres) {
   for (size_t i = 0; i + 1 < lines.size(); i += 2) {
     Arena arena;
     const Event event = decoder.Decode(bytes(i), bytes(i + 1), arena).event;
-    assert((event.before != nullptr) == (event.op == EventOp::kUpdate || event.op == EventOp::kDelete));
+    assert((event.before != nullptr) ==
+           (event.op == EventOp::kUpdate || event.op == EventOp::kDelete));
     CheckRow(decoder.layout(), event.before);
     CheckRow(decoder.layout(), event.after);
   }

@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "core/text.h"
+#include "views/json_syntax.h"
 
 namespace freshet::debezium::decoding {
 namespace {
@@ -111,7 +112,8 @@ class ValueText {
   std::string_view Bits() {
     const std::string_view bytes = Bytes();
     const auto bit = [&](size_t at) {
-      return at / 8 < bytes.size() && (static_cast<unsigned char>(bytes[at / 8]) >> at % 8 & 1) != 0;
+      return at / 8 < bytes.size() &&
+             (static_cast<unsigned char>(bytes[at / 8]) >> at % 8 & 1) != 0;
     };
     if (field_.postgres) {
       const size_t length = field_.length ? static_cast<size_t>(*field_.length) : bytes.size() * 8;
@@ -163,7 +165,8 @@ class ValueText {
     const int64_t seconds = (time / unit) - (time % unit < 0 ? 1 : 0);
     const bool before_christ = WriteDay(seconds);
     text_.push_back(' ');
-    WriteClock(((seconds % kDaySeconds) + kDaySeconds) % kDaySeconds, ((time % unit) + unit) % unit);
+    WriteClock(((seconds % kDaySeconds) + kDaySeconds) % kDaySeconds,
+               ((time % unit) + unit) % unit);
     return Done(before_christ ? " BC" : "");
   }
 
@@ -248,7 +251,8 @@ class ValueText {
     const bool negative = static_cast<signed char>(bytes[0]) < 0;
     const std::string digits = Magnitude(bytes, negative);
     if (negative) text_.push_back('-');
-    WritePlain(digits, static_cast<int>(digits.size()) - (digits == "0" ? std::max(scale, 0) : scale));
+    WritePlain(digits,
+               static_cast<int>(digits.size()) - (digits == "0" ? std::max(scale, 0) : scale));
     return Done();
   }
 
@@ -327,7 +331,8 @@ Field Field::FromSchema(std::string_view schema, bool postgres, JsonReader& read
               .encoding = Encoding::kNested,
               .postgres = postgres};
   for (const char* const by : {"type", "name"}) {
-    const auto* const known = std::ranges::find(kKnownTypes, Find(members, by).text, &KnownType::name);
+    const auto* const known =
+        std::ranges::find(kKnownTypes, Find(members, by).text, &KnownType::name);
     if (known == kKnownTypes.end()) continue;
     field.encoding = known->encoding;
     field.scale = known->scale;
@@ -358,7 +363,8 @@ bool Field::Infer(const Member& value) {
       break;
     case JsonType::kString:
       if (encoding == Encoding::kText || value.text == kUnavailable) return false;
-      seen = IsNotFinite(value.text) && (encoding == Encoding::kNumber || encoding == Encoding::kInteger)
+      seen = IsNotFinite(value.text) &&
+                     (encoding == Encoding::kNumber || encoding == Encoding::kInteger)
                  ? Encoding::kNumber
                  : Encoding::kText;
       break;
@@ -382,7 +388,8 @@ Column Field::ToColumn() const {
     case Encoding::kBit:
       return column(ValueKind::kInteger, "bigint");
     case Encoding::kBits:
-      return postgres ? column(ValueKind::kText, "bit varying") : column(ValueKind::kInteger, "bit");
+      return postgres ? column(ValueKind::kText, "bit varying")
+                      : column(ValueKind::kInteger, "bit");
     case Encoding::kNumber:
     case Encoding::kFloat:
     case Encoding::kDouble:
@@ -420,6 +427,7 @@ Cell Field::Decode(const Member& value, JsonReader& reader, Arena& arena) const 
       return Cell(value.text);
     case Encoding::kNested:
       if (value.text == R"(["__debezium_unavailable_value"])") return Cell::Unchanged();
+      if (value.type != JsonType::kString && !json::IsDocument(value.text)) text.Refuse();
       return Cell(value.text);
     case Encoding::kInteger:
       if (!IsInteger(value)) text.Refuse();

@@ -104,7 +104,7 @@ class Sampling {
 Fetcher::Fetcher(const KafkaConnection& connection, bool committed_only)
     : client_(connection, FetcherOptions(committed_only)),
       login_(connection.endpoint),
- password_(login_.ReadPassword()),
+      password_(login_.ReadPassword()),
       queue_(rd_kafka_queue_new(client_.get())) {}
 
 Fetcher::~Fetcher() {
@@ -127,7 +127,8 @@ void Fetcher::Stop(const Partition& partition) {
 }
 
 kafka::MessagePtr Fetcher::Next(std::chrono::milliseconds timeout) {
-  kafka::MessagePtr message(rd_kafka_consume_queue(queue_.get(), static_cast<int>(timeout.count())));
+  kafka::MessagePtr message(
+      rd_kafka_consume_queue(queue_.get(), static_cast<int>(timeout.count())));
   if (message) {
     unnoticed_bytes_ += message->len + 256;  // The queue is bounded in records too.
   } else {
@@ -141,13 +142,13 @@ kafka::MessagePtr Fetcher::Next(std::chrono::milliseconds timeout) {
 // wake it, only this one discards nothing and asks no broker.
 void Fetcher::KeepFetching() {
   unnoticed_bytes_ = 0;
-  client_.Require(rd_kafka_sasl_set_credentials(client_.get(), login_.user.c_str(), password_.c_str()),
-                  "go on reading");
-}
-
-void Fetcher::RefreshPassword() {
-  password_ = login_.ReadPassword();
-  KeepFetching();
+  try {
+    password_ = login_.ReadPassword();
+  } catch (const Error&) {  // The last one stays. The client warns of this when it connects.
+  }
+  client_.Require(
+      rd_kafka_sasl_set_credentials(client_.get(), login_.user.c_str(), password_.c_str()),
+      "go on reading");
 }
 
 debezium::Decoder::Bytes KeyIn(const rd_kafka_message_t& message) {
@@ -215,7 +216,6 @@ std::optional<Sample> Cluster::Newest(const Topic& topic) {
   // Only one that has stopped all of its partitions is kept.
   std::unique_ptr<Fetcher> fetcher = std::move(sampler_);
   if (!fetcher) fetcher = std::make_unique<Fetcher>(config_.kafka_source->connection, false);
-  fetcher->RefreshPassword();
   for (const auto& [partition, end] : ends) {
     fetcher->Start(partition, std::max(starts.at(partition), end - kSampleRecords));
   }

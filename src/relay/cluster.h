@@ -34,8 +34,6 @@ class Fetcher {
   // A record, the end of a partition or its error; null if none comes in time.
   kafka::MessagePtr Next(std::chrono::milliseconds timeout);
 
-  // In place of the client's own.
-  void RefreshPassword();
   const kafka::Client& client() const { return client_; }
 
  private:

@@ -4,7 +4,6 @@
 #include <map>
 #include <string>
 
-
 #include "debezium/decoder.h"
 
 namespace freshet::relay {

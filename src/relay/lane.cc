@@ -87,7 +87,8 @@ void Lane::NoteGap(std::string reason) {
   }
 }
 
-void Lane::Apply(int64_t offset, int64_t time_ms, debezium::Decoder::Bytes key, debezium::Decoder::Bytes value) {
+void Lane::Apply(int64_t offset, int64_t time_ms, debezium::Decoder::Bytes key,
+                 debezium::Decoder::Bytes value) {
   if (offset < next_) return;
   behind_since_ms_ = time_ms > 0 ? time_ms : NowUs() / 1000;
   if (offset >= next_choice_ && !idle()) Commit();
@@ -154,7 +155,8 @@ void Lane::Write(int64_t offset, debezium::Decoder::Bytes key, debezium::Decoder
 
 void Lane::Truncate(const debezium::Decoded& decoded, int64_t offset) {
   if (topic_.is_feed() && topic_.partitions == 1) {
-    if (auto plan = feed_ == nullptr ? steward_.BindAnyhow(shared_) : nullptr) Bind(std::move(plan));
+    if (auto plan = feed_ == nullptr ? steward_.BindAnyhow(shared_) : nullptr)
+      Bind(std::move(plan));
     if (feed_ != nullptr) sink().Append(*feed_, decoded.event);
     return;
   }
@@ -215,9 +217,9 @@ void Lane::ReachEnd(int64_t offset) {
 
 void Lane::CommitIfDue() {
   if (idle()) return;
-  const bool early = next_ < hold_until_ ||
-                     (behind_since_ms_ && Clock::now() - committed_at_ < kLongestHold &&
-                      static_cast<size_t>(next_ - committed_) < sink().preferred_writes());
+  const bool early =
+      next_ < hold_until_ || (behind_since_ms_ && Clock::now() - committed_at_ < kLongestHold &&
+                              static_cast<size_t>(next_ - committed_) < sink().preferred_writes());
   if (!early || arena_.used_bytes() > Batch::kWholeBytes) Commit();
 }
 

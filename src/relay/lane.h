@@ -25,7 +25,8 @@ class Lane {
   const std::string& position() const { return seat_->stored().position; }
   Sink& sink() { return seat_->sink(); }
 
-  void Apply(int64_t offset, int64_t time_ms, debezium::Decoder::Bytes key, debezium::Decoder::Bytes value);
+  void Apply(int64_t offset, int64_t time_ms, debezium::Decoder::Bytes key,
+             debezium::Decoder::Bytes value);
   // The partition has nothing more before `offset`, and for now nothing after it.
   void ReachEnd(int64_t offset);
 
@@ -65,9 +66,9 @@ class Lane {
 
   int64_t next_ = 0;
   int64_t committed_ = 0;
-  uint64_t records_ = 0;  // Since the last commit.
+  uint64_t records_ = 0;             // Since the last commit.
   int64_t next_choice_ = INT64_MAX;  // Where a further pass joins in.
-  int64_t hold_until_ = 0;   // The sink may hold parts of the records before this.
+  int64_t hold_until_ = 0;           // The sink may hold parts of the records before this.
   bool past_truncate_ = false;
   bool primed_ = false;
   Clock::time_point committed_at_;

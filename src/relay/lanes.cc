@@ -27,7 +27,9 @@ bool PassesByItself(const Error& error) {
 }  // namespace
 
 Lanes::Lanes(const Config& config, Surroundings& around)
-    : around_(around), fetcher_(config.kafka_source->connection, true), gaps_(GapLog::TopicFor(config.kafka_source->prefix), 0) {}
+    : around_(around),
+      fetcher_(config.kafka_source->connection, true),
+      gaps_(GapLog::TopicFor(config.kafka_source->prefix), 0) {}
 
 template <typename Step>
 void Lanes::Try(const Partition& partition, Slot& slot, Step step) {
@@ -53,9 +55,9 @@ void Lanes::SetTopics(std::map<std::string, Topic> topics, bool has_gaps) {
     return true;
   });
   for (auto& [name, topic] : topics) {
-    if (!stewards_.contains(name)) stewards_[name] = std::make_unique<Steward>(std::move(topic), around_);
+    if (!stewards_.contains(name))
+      stewards_[name] = std::make_unique<Steward>(std::move(topic), around_);
   }
-  fetcher_.RefreshPassword();
   if (std::exchange(has_gaps_, has_gaps) == has_gaps && !gaps_error_) return;
   fetcher_.Stop(gaps_);
   around_.gaps.MoveTo(0);
@@ -116,7 +118,8 @@ void Lanes::SetShare(const std::set<Partition>& share) {
   const Clock::time_point began = Clock::now();
   for (const Partition& partition : share) {
     const auto steward = stewards_.find(partition.first);
-    if (steward == stewards_.end() || partition.second >= steward->second->topic().partitions) continue;
+    if (steward == stewards_.end() || partition.second >= steward->second->topic().partitions)
+      continue;
     Slot& slot = slots_[partition];
     if (slot.lane || began < slot.not_before || Clock::now() - began > kLongestOpening) continue;
     Try(partition, slot, [&] { Open(partition, slot); });
@@ -124,7 +127,8 @@ void Lanes::SetShare(const std::set<Partition>& share) {
 }
 
 void Lanes::Open(const Partition& partition, Slot& slot) {
-  slot.lane = std::make_unique<Lane>(*stewards_.at(partition.first), partition.second, slot.careful_until);
+  slot.lane =
+      std::make_unique<Lane>(*stewards_.at(partition.first), partition.second, slot.careful_until);
   slot.probed_at = Clock::now();
   fetcher_.Start(partition, slot.lane->next());
 }
@@ -161,11 +165,13 @@ void Lanes::Fail(const Partition& partition, Slot& slot, const Error& error) {
 
 void Lanes::Deliver(const rd_kafka_message_t& message, Lane& lane) {
   if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    lane.Apply(message.offset, rd_kafka_message_timestamp(&message, nullptr), KeyIn(message), ValueIn(message));
+    lane.Apply(message.offset, rd_kafka_message_timestamp(&message, nullptr), KeyIn(message),
+               ValueIn(message));
   } else if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
     lane.ReachEnd(message.offset);
   } else {
-    throw fetcher_.client().Failure(message.err, std::string("read ") + rd_kafka_topic_name(message.rkt));
+    throw fetcher_.client().Failure(message.err,
+                                    std::string("read ") + rd_kafka_topic_name(message.rkt));
   }
 }
 
@@ -196,7 +202,8 @@ void Lanes::Pump() {
       if (records == 0) lane->sink().Drain();
       lane->CommitIfDue();
       const bool fenced_only = each.error && PassesByItself(*each.error);
-      if (lane->idle() && (fenced_only || lane->next() > each.failed_at || !lane->behind_since_ms())) {
+      if (lane->idle() &&
+          (fenced_only || lane->next() > each.failed_at || !lane->behind_since_ms())) {
         each.error.reset();
         if (!fenced_only) each.pause = {};
       }

@@ -58,10 +58,9 @@ LanePlace LanePlace::Parse(std::string_view text) {
 }
 
 std::string TopicPlace::Serialize() const {
-  std::string text =
-      fmt::format("{} state {} - truncated {} {} gap {} {}", kTopicFormat,
-                  sweeping ? "sweeping" : "open", truncated.time_ns, truncated.offset, gap.time_ns,
-                  gap.offset);
+  std::string text = fmt::format("{} state {} - truncated {} {} gap {} {}", kTopicFormat,
+                                 sweeping ? "sweeping" : "open", truncated.time_ns,
+                                 truncated.offset, gap.time_ns, gap.offset);
   for (const auto& [definition, pass] : passes) {
     text += fmt::format(" pass {} {}", definition, pass);
   }
@@ -80,7 +79,8 @@ TopicPlace TopicPlace::Parse(std::string_view text) {
     if (kind == "state") {
       place.sweeping = a == "sweeping";
     } else if (kind == "truncated" || kind == "gap") {
-      (kind == "gap" ? place.gap : place.truncated) = {NumberOfPlace(a), NumberOfPlace<uint64_t>(b)};
+      (kind == "gap" ? place.gap : place.truncated) = {NumberOfPlace(a),
+                                                       NumberOfPlace<uint64_t>(b)};
     } else if (kind == "pass") {
       place.passes[std::string(a)] = b;
     } else if (kind == "key") {

@@ -30,9 +30,9 @@ struct LanePlace {
 struct TopicPlace {
   std::map<std::string, std::string> passes;  // By Topic::DefinitionOf().
   std::map<std::string, bool> key;            // The key's columns, and whether each is an integer.
-  std::map<int32_t, int64_t> starts;  // By partition: where a pass begins, if not at 0.
+  std::map<int32_t, int64_t> starts;          // By partition: where a pass begins, if not at 0.
   debezium::Moment truncated;                 // Rows from before it are passed over.
-  debezium::Moment gap;  // The last report of one that has been dealt with.
+  debezium::Moment gap;                       // The last report of one that has been dealt with.
   bool sweeping = false;                      // No partition may write.
 
   std::string Serialize() const;

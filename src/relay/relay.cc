@@ -21,7 +21,6 @@ constexpr milliseconds kRetryPause{200};
 constexpr milliseconds kReportInterval{100};
 constexpr milliseconds kTopicsInterval{2000};
 
-
 void AddProblems(const std::vector<Error>& more, std::vector<Error>& problems) {
   problems.insert(problems.end(), more.begin(), more.end());
 }
@@ -32,10 +31,10 @@ void CheckOverlaps(const Config& config, const Plan& plan, std::vector<View>& ea
   for (const View& view : plan.views) {
     for (const View& other : earlier) {
       if (!view.pattern.Overlaps(other.pattern)) continue;
-      problems.push_back(config.ErrorAt(
-          view.entry.key.line,
-          fmt::format("the keys of `{}` overlap those of `{}`", view.schema->name, other.schema->name),
-          "give one of them a prefix that the other cannot produce"));
+      problems.push_back(config.ErrorAt(view.entry.key.line,
+                                        fmt::format("the keys of `{}` overlap those of `{}`",
+                                                    view.schema->name, other.schema->name),
+                                        "give one of them a prefix that the other cannot produce"));
     }
   }
   for (const View& view : plan.views) earlier.push_back(view);
@@ -207,7 +206,8 @@ class Relay final : public Flow {
     exchange_.PublishNotReady(std::move(plan));
     for (const std::string& table : topics.missing) {
       if (std::ranges::count(missing_, table) > 0) continue;
-      log::Warning("table {} has no topic {}.<database>.{} yet", table, config_.kafka_source->prefix, table);
+      log::Warning("table {} has no topic {}.<database>.{} yet", table,
+                   config_.kafka_source->prefix, table);
     }
     missing_ = std::move(topics.missing);
     lanes.SetTopics(std::move(topics.found), topics.has_gaps);
@@ -271,7 +271,8 @@ std::unique_ptr<Flow> MakeFlow(Config config, Flow::SinkOpener open_sink, Flow::
 std::vector<Error> Check(const Config& config, const Flow::SinkOpener& open_sink) {
   if (std::vector<Error> needs = NeedsOfDatabase(config); !needs.empty()) return needs;
   try {
-    return Visit(config, open_sink, [&](Surroundings& around) { return SurveyTopics(config, around); });
+    return Visit(config, open_sink,
+                 [&](Surroundings& around) { return SurveyTopics(config, around); });
   } catch (const Error& error) {
     return {error};
   }

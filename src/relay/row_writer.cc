@@ -31,7 +31,8 @@ RowWriter::RowWriter(const Plan& plan, const debezium::Layout& layout, Sink& sin
       absent_(layout.whole ? Cell::Null() : Cell()),
       net_(plan.tables) {
   for (const Column& column : table_.columns) {
-    const auto field = std::ranges::find(layout.fields, column.name, &debezium::decoding::Field::name);
+    const auto field =
+        std::ranges::find(layout.fields, column.name, &debezium::decoding::Field::name);
     sources_.push_back(static_cast<uint32_t>(field - layout.fields.begin()));
   }
 }
@@ -41,7 +42,8 @@ void RowWriter::Choose(const std::function<bool(const View&)>& wanted) {
   others_.clear();
   for (size_t id = 0; id < plan_.size(); ++id) {
     const View& view = plan_.view(id);
-    if (wanted(view)) (id < plan_.views.size() && view.primary ? netted_ : others_).push_back(&view);
+    if (wanted(view))
+      (id < plan_.views.size() && view.primary ? netted_ : others_).push_back(&view);
   }
 }
 
@@ -83,7 +85,8 @@ void RowWriter::Add(const debezium::Decoded& decoded) {
   if (netted_.empty()) return;
   // Debezium sends a change of key as a delete and an insert, but another producer may not.
   const auto moved = [&](uint32_t id) { return change.before[id] != change.after[id]; };
-  if (event.op == EventOp::kUpdate && std::ranges::any_of(table_.key, moved)) change.op = Op::kUpdate;
+  if (event.op == EventOp::kUpdate && std::ranges::any_of(table_.key, moved))
+    change.op = Op::kUpdate;
   net_.Add(change);
 }
 

@@ -20,7 +20,8 @@ Error Sweeping() {
 }
 
 bool Names(const TopicPlace& place, const std::set<std::string>& definitions) {
-  return std::ranges::equal(place.passes, definitions, {}, [](const auto& pass) { return pass.first; });
+  return std::ranges::equal(place.passes, definitions, {},
+                            [](const auto& pass) { return pass.first; });
 }
 
 // Calls `visit` with each page of the keys that match, until it returns false.
@@ -106,9 +107,10 @@ void Steward::Settle() {
   }
   // Otherwise each would undo the other's work for ever.
   if (settled_ && !place.passes.empty() && !Names(place, definitions)) {
-    throw Error(ErrorKind::kConfig,
-                fmt::format("another process has started with other entries for `{}`", topic_.table),
-                "restart this one with the same config");
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("another process has started with other entries for `{}`", topic_.table),
+        "restart this one with the same config");
   }
   const Gaps gaps = around_.gaps.Of(topic_.name);
   const bool cut = place.gap < gaps.cut && !topic_.is_feed();
@@ -121,7 +123,8 @@ void Steward::Settle() {
     seat->Take();
     Heed(gaps, *seat, place);
     if (sweep) {
-      Sweep(*seat, place, [&](const Progress& keys) { return cut || !definitions.contains(keys.definition); });
+      Sweep(*seat, place,
+            [&](const Progress& keys) { return cut || !definitions.contains(keys.definition); });
     } else {
       seat->Commit(place.Serialize());
       seat->sink().Drain();
@@ -142,7 +145,8 @@ void Steward::Heed(const Gaps& gaps, Seat& seat, TopicPlace& place) const {
   }
 }
 
-void Steward::Sweep(Seat& seat, TopicPlace place, const std::function<bool(const Progress&)>& doomed) {
+void Steward::Sweep(Seat& seat, TopicPlace place,
+                    const std::function<bool(const Progress&)>& doomed) {
   Sink& sink = seat.sink();
   const std::set<std::string> definitions = topic_.Definitions();
   Checkpoint stored = seat.stored();
@@ -252,7 +256,8 @@ void Steward::Own(const Plan& plan) {
   }
   const Checkpoint& seen = Watch();
   const auto all_in = [](const std::vector<View>& views, const auto& progress) {
-    return std::ranges::all_of(views, [&](const View& view) { return progress.contains(view.pattern.text()); });
+    return std::ranges::all_of(
+        views, [&](const View& view) { return progress.contains(view.pattern.text()); });
   };
   if (TopicPlace::Parse(seen.position).key.empty() || !all_in(plan.views, seen.views) ||
       !all_in(plan.rules, seen.rules)) {

@@ -83,9 +83,9 @@ void CheckTableNames(const Config& config, const std::vector<Suffix>& suffixes, 
   // A misspelt name would let the columns through.
   for (const TableRule& rule : config.tables) {
     if (seen.contains(rule.table.text) || !matches(rule.table).empty()) continue;
-    topics.problems.push_back(config.ErrorAt(
-        rule.table.line, fmt::format("no topic has a table `{}`", rule.table.text),
-        "correct the name under `tables`, or make its topic first"));
+    topics.problems.push_back(
+        config.ErrorAt(rule.table.line, fmt::format("no topic has a table `{}`", rule.table.text),
+                       "correct the name under `tables`, or make its topic first"));
   }
 }
 
@@ -122,7 +122,8 @@ std::string Topic::DefinitionOf(const KeyEntry& entry) const {
                         entry.style.has_value(), decoding.postgres, decoding.keep_added_fields)};
   for (const Name& column : entry.columns) facts.push_back("value " + column.text);
   for (const Condition& c : entry.where) {
-    facts.push_back(fmt::format("where {} {} {} {}", c.column.text, c.any_value, c.null, Pack(c.values)));
+    facts.push_back(
+        fmt::format("where {} {} {} {}", c.column.text, c.any_value, c.null, Pack(c.values)));
   }
   for (const TableRule& rule : config.tables) {
     for (const Name& column : rule.exclude) facts.push_back("exclude " + column.text);

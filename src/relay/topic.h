@@ -38,8 +38,8 @@ struct Topic {
 struct Topics {
   std::map<std::string, Topic> found;  // By name.
   std::vector<std::string> missing;    // Tables that entries name, and that have no topic yet.
-  std::vector<Topic> unmapped;  // With the prefix, and no entry.
-  bool has_gaps = false;  // GapLog's topic exists.
+  std::vector<Topic> unmapped;         // With the prefix, and no entry.
+  bool has_gaps = false;               // GapLog's topic exists.
   std::vector<Error> problems;
 };
 

@@ -1,6 +1,7 @@
 """The sink on Redis Cluster, and every pattern of the gateway while the Cluster changes."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -26,7 +27,7 @@ def key_on(cluster, node):
 
 
 @pytest.mark.sanitize
-@pytest.mark.redis_versions("redis", "valkey-9")
+@pytest.mark.redis_versions("redis", pytest.param("valkey-9", marks=pytest.mark.slow))
 def test_resharding_under_load_fails_no_command_and_rebuilds_nothing(
     database, new_cluster, new_freshet, cleanup
 ):
@@ -61,6 +62,21 @@ def test_resharding_under_load_fails_no_command_and_rebuilds_nothing(
     assert [denials(node) for node in nodes] == [[]] * len(nodes)
 
 
+@pytest.mark.redis_versions("valkey-9", pytest.param("redis-8", marks=pytest.mark.slow))
+def test_atomic_slot_migration_under_load(database, new_cluster, new_freshet, cleanup):
+    create_tables(database)
+    cluster = new_cluster(appendonly="yes")
+    freshet = new_freshet(source=database.url, redis=cluster.url)
+    application = Application(database, Gateway(freshet, cleanup, **CONFIG), faults=False)
+    built = rebuilds(freshet)
+    with application.running():
+        for source, target in itertools.pairwise(cluster.nodes):
+            cluster.migrate(cluster.slots(source)[-4000:], source, target)
+            application.go_on()
+    application.assert_nothing_is_wrong(cluster)
+    assert rebuilds(freshet) == built
+
+
 @pytest.mark.threads
 @pytest.mark.engines("postgres")
 @pytest.mark.redis_versions("redis-8")
@@ -68,7 +84,10 @@ def test_failovers_under_load(database, new_cluster, new_freshet, cleanup):
     create_tables(database)
     cluster = new_cluster(replicated=True, appendonly="yes")
     freshet = new_freshet(source=database.url, redis=cluster.url)
-    application = Application(database, Gateway(freshet, cleanup, **CONFIG), faults=True)
+    gateway = Gateway(freshet, cleanup, **CONFIG)
+    application = Application(database, gateway, faults=True)
+    subscriber = gateway.wire()
+    subscriber.call("SUBSCRIBE news")
     built = rebuilds(freshet)
     with application.running():
         for primary in cluster.primaries():
@@ -77,6 +96,7 @@ def test_failovers_under_load(database, new_cluster, new_freshet, cleanup):
             application.go_on()
         freshet.wait()
         assert rebuilds(freshet) == built
+        assert subscriber.read() == b"", "a subscriber must learn that its node has gone"
 
         for key in (CHECKPOINT, "freshet:test:queue"):
             primary = cluster.owner(key)
@@ -196,3 +216,43 @@ def test_a_commit_that_is_cut_short_is_noted_and_made_whole(database, new_cluste
     freshet.wait()
     assert_mirrored(database, cluster, "t")
     assert not any(rebuilds(freshet).values())
+
+
+def test_a_sweep_finds_orphans_that_are_moving(database, new_cluster, new_freshet):
+    create_items(database, 10)
+    cluster = new_cluster()
+    first, middle, last = reversed(cluster.nodes)  # As a sweep takes them.
+    new = cluster.add_node()
+    freshet = new_freshet(source=database.url, redis=cluster.url)
+    freshet.start(keys=[{"table": "t"}])
+    freshet.wait()
+    free = set(cluster.slots(last)) - set(anchors(cluster))
+    orphans = (key for n in itertools.count(100) if slot_of(key := f"t:{n}") in free)
+    tag = key_on(cluster, middle)
+    middle.client.execute_command("DEBUG", "POPULATE", 200_000, f"filler{{{tag}}}")
+
+    def moves_behind_the_sweep():
+        orphan = next(orphans)
+        last.client.hset(orphan, "id", 0)
+        for node in cluster.nodes:
+            node.client.config_resetstat()
+        with ThreadPoolExecutor() as pool:
+            repair = pool.submit(freshet.run, "verify", "--repair", expect=None)
+            while not calls(middle, "scan") and not repair.done():
+                pass
+            freshet.process.pause()
+            in_time = calls(first, "scan") and not calls(last, "scan")
+            cluster.open_slot(slot_of(orphan), last, first)
+            cluster.close_slot(slot_of(orphan), last, first)
+            freshet.process.resume()
+        assert not cluster.client.exists(orphan)
+        return in_time
+
+    assert any(moves_behind_the_sweep() for _ in range(10))
+
+    # A node that owns no slot yet is on no list of primaries.
+    orphan = next(orphans)
+    last.client.hset(orphan, "id", 0)
+    cluster.open_slot(slot_of(orphan), last, new)
+    assert cluster.move_keys(slot_of(orphan), last, new) == 1
+    assert orphan in freshet.run("verify", expect=1).stdout

@@ -16,7 +16,7 @@ from workload import create_items, rebuilds
     [
         pytest.param("mariadb", "redis", "alive", marks=pytest.mark.threads),
         ("postgres", "valkey-9", "killed"),
-        ("mariadb", "redis-8", "paused"),
+        pytest.param("mariadb", "redis-8", "paused", marks=pytest.mark.slow),
     ],
 )
 def test_a_failover_under_load(database_name, version, fate, shared_server, new_freshet, cleanup):
@@ -28,6 +28,8 @@ def test_a_failover_under_load(database_name, version, fate, shared_server, new_
     gateway = Gateway(freshet, cleanup, **CONFIG)
     application = Application(database, gateway, faults=True)
     old, new = group.primary, group.replica
+    subscriber = gateway.wire()
+    subscriber.call("SUBSCRIBE news")
     with application.running():
         if fate == "alive":
             group.fail_over()
@@ -37,6 +39,7 @@ def test_a_failover_under_load(database_name, version, fate, shared_server, new_
         eventually(lambda: "stalled" in freshet.log, "Freshet to leave the old primary")
         application.go_on()
     application.assert_nothing_is_wrong(group)
+    assert subscriber.read() == b"", "a subscriber must learn that its server has gone"
     assert gateway.connect().set("after", "1")
     assert new.client.get("after") == b"1"
     freshet.stop()
@@ -57,7 +60,12 @@ def test_tls_passwords_and_a_sentinel_that_is_gone(database, new_freshet, certif
         return done.stdout + done.stderr
 
     assert "sentinel_password" in complaint()
-    endpoint["sentinel_password"] = "for-sentinel"
+    rules = ["on", ">watch", "+ping", "+sentinel|master", "+sentinel|get-master-addr-by-name"]
+    for sentinel in group.sentinels:
+        call(sentinel, "ACL", "SETUSER", "watcher", *rules)
+    secret = freshet.folder / "password"
+    secret.write_text("watch\n")
+    endpoint |= {"sentinel_user": "watcher", "sentinel_password_file": str(secret)}
     assert "No such master" in complaint(url=group.url + "-other")
     assert "does not name a master" in complaint(url=group.url.rsplit("/", 1)[0])
 

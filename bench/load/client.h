@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -53,14 +54,25 @@ class Connection {
 
   int fd() const { return fd_; }
 
+  // Without read-ahead, so that epoll tells of every record.
+  void Secure(SSL_CTX* tls) {
+    ssl_ = SSL_new(tls);
+    SSL_set_fd(ssl_, fd_);
+    Require(SSL_connect(ssl_) == 1, "the TLS handshake failed");
+  }
+
   void Send(std::string_view bytes) const {
-    Require(send(fd_, bytes.data(), bytes.size(), 0) == std::ssize(bytes), "cannot send");
+    const ssize_t sent = ssl_ != nullptr
+                             ? SSL_write(ssl_, bytes.data(), static_cast<int>(bytes.size()))
+                             : send(fd_, bytes.data(), bytes.size(), 0);
+    Require(sent == std::ssize(bytes), "cannot send");
   }
 
   // Reads once, and returns how many replies that completed, and how many of them were empty.
   std::pair<int, int> Receive() {
     thread_local std::array<char, 1 << 16> chunk;
-    const ssize_t got = recv(fd_, chunk.data(), chunk.size(), 0);
+    const ssize_t got = ssl_ != nullptr ? SSL_read(ssl_, chunk.data(), chunk.size())
+                                        : recv(fd_, chunk.data(), chunk.size(), 0);
     Require(got > 0, "the server closed a connection");
     in_.append(chunk.data(), static_cast<size_t>(got));
     std::string_view rest = in_;
@@ -84,6 +96,7 @@ class Connection {
 
  private:
   int fd_;
+  SSL* ssl_ = nullptr;
   std::string in_;
   resp::FrameScanner scanner_;
 };

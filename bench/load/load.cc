@@ -4,7 +4,7 @@
 //
 //   load repeat PORT CLIENTS DEPTH SECONDS KEYS COMMAND PREFIX [WORD...]
 //     Sends COMMAND PREFIX<id> WORD... for random ids from 1 to KEYS. Also prints how many.
-//     With EVALSHA, the id goes on the first key.
+//     With EVALSHA, the id goes on the first key. `repeat-tls` does the same over TLS.
 //   load once PORT CLIENTS FIRST LAST [postgres|mysql PORT DATABASE USER PASSWORD]
 //     Reads each hash orders:<id> once. With a database, a miss is filled by hand.
 //   load rows PORT CLIENTS READS KEYS [postgres|mysql PORT DATABASE USER PASSWORD]
@@ -30,7 +30,7 @@
 namespace load {
 namespace {
 
-void Repeat(const Words& args) {
+void Repeat(const Words& args, SSL_CTX* tls) {
   const int depth = std::stoi(args[2]);
   const double seconds = std::stod(args[3]);
   std::vector<std::string> commands;
@@ -53,6 +53,7 @@ void Repeat(const Words& args) {
   for (uint32_t client = 0; client < awaited.size(); ++client) {
     epoll_event event{EPOLLIN, {.u32 = client}};
     epoll_ctl(epoll, EPOLL_CTL_ADD, clients.emplace_back(std::stoi(args[0])).fd(), &event);
+    if (tls != nullptr) clients.back().Secure(tls);
   }
 
   const Clock::time_point start = Clock::now();
@@ -189,9 +190,11 @@ void Rows(const Words& args) {
 int main(int argc, char** argv) {
   const std::string_view mode = argc > 1 ? argv[1] : "";
   const bool threaded = (mode == "once" || mode == "rows") && (argc == 6 || argc == 11);
-  load::Require(threaded || (mode == "repeat" && argc >= 9), "bad arguments; see load.cc");
+  load::Require(threaded || (mode.starts_with("repeat") && argc >= 9),
+                "bad arguments; see load.cc");
   const load::Words args(argv + 2, argv + argc);
-  if (mode == "repeat") load::Repeat(args);
+  if (mode == "repeat") load::Repeat(args, nullptr);
+  if (mode == "repeat-tls") load::Repeat(args, SSL_CTX_new(TLS_client_method()));
   if (mode == "once") load::Once(args);
   if (mode == "rows") load::Rows(args);
 }

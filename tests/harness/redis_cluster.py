@@ -142,6 +142,16 @@ class RedisCluster:
             self.close_slot(slot, source, target)
         self.settle()
 
+    def migrate(self, slots: list[int], source: RedisServer, target: RedisServer) -> None:
+        """Moves a range of slots in one step, as Valkey 9 and Redis 8.4 can."""
+        ends = slots[0], slots[-1]
+        if self.name.startswith("valkey"):
+            call(source, "CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", *ends, "NODE", _id(target))
+        else:
+            call(target, "CLUSTER", "MIGRATION", "IMPORT", *ends)
+        eventually(lambda: slots[0] in self.slots(target), "the slots to arrive", 60)
+        self.settle()
+
     def promote(self, replica: RedisServer, how: str | None = None) -> None:
         """With no `how` nothing is lost. TAKEOVER asks nobody, and loses what `replica` lacks."""
         call(replica, "CLUSTER", "FAILOVER", *([how] if how else []))

@@ -3,6 +3,7 @@
 # Makes the man page and the shell completions from PROGRAM's --help, under the folder SHARE, and
 # prints their paths within it.
 set -euo pipefail
+shopt -s inherit_errexit
 umask 022
 program=$1
 share=$2
@@ -142,7 +143,7 @@ zsh_option() {
   local name action=
   [[ $value != FILE ]] || action=_files
   for name in ${names//,/ }; do
-    printf " \\\\\n      '%s[%s]%s'" "$name" "$(quoted "$about" '][:')" "${value:+:$value:$action}"
+    printf " \\\\\n      '%s[%s]%s'" "$name" "$(quoted "$about" ']:[')" "${value:+:$value:$action}"
   done
 }
 

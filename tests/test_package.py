@@ -128,6 +128,14 @@ def test_a_clone_installs_and_mirrors_a_table(tmp_path, mirror_a_table):
     mirror_a_table(prefix)
 
 
+def test_the_manual_is_made_without_complaint(tmp_path):
+    """A command that fails inside a substitution leaves a hole, and tells only standard error."""
+    script = REPOSITORY / "packaging" / "manual.sh"
+    assert run("sh", "-c", '"$@" 2>&1 >/dev/null', "-", script, BINARY, tmp_path) == ""
+    zsh = (tmp_path / "zsh/vendor-completions/_freshet").read_text()
+    assert "'--timeout[When to give up]:DURATION:'" in zsh
+
+
 def test_systemd_finds_the_unit_sound_and_hardened(usr, tmp_path):
     unit = tmp_path / "freshet.service"
     unit.write_text((usr / UNIT).read_text().replace("ExecStart=", f"ExecStart={usr}/bin/"))

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from confluent_kafka import (
-    OFFSET_BEGINNING,
     Consumer,
     IsolationLevel,
     KafkaError,
@@ -158,7 +157,7 @@ class Kafka:
         *,
         committed: bool = True,
         at_least: int = 0,
-        start: int = OFFSET_BEGINNING,
+        start: int = 0,
     ) -> list[Record]:
         """All that the topic holds, by partition and offset, once that is `at_least` records.
 
@@ -195,6 +194,7 @@ class Kafka:
     def _consumer(self, committed: bool) -> Iterator[Consumer]:
         options = {
             "group.id": "unused",
+            "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
             "enable.partition.eof": True,
             "fetch.wait.max.ms": 10,

@@ -1,5 +1,7 @@
 """The Kafka sink on a real broker. test_debezium.py holds its records to Debezium's."""
 
+import contextlib
+import json
 import random
 import threading
 from collections import defaultdict
@@ -8,7 +10,7 @@ import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from harness import eventually, free_port
-from harness.kafka import unique_name
+from harness.kafka import KafkaServer, unique_name
 
 pytestmark = [pytest.mark.xdist_group("jvm"), pytest.mark.engines("mariadb")]
 
@@ -97,37 +99,68 @@ def test_changes_become_records_and_a_truncate_a_gap(database, kafka, flow):
     eventually(lambda: [t for t in kafka.topics() if flow.prefix in t] == [flow.topic()])
 
 
-@pytest.mark.engines("mysql-8.4", "postgres")
-def test_each_change_arrives_once_across_kills(database, kafka, flow):
-    rows = 3000
+@contextlib.contextmanager
+def counting_up(database, rows=3000):
+    """Fills `t`, and keeps adding one to `n` in ten rows at a time."""
     database.execute_many("INSERT INTO t VALUES (%s, 0, 'x')", [[i] for i in range(3, rows + 1)])
     chance = random.Random(6)
     done = threading.Event()
 
     def write():
         with database.session() as session:
-            while not done.wait(0.002):
+            while not done.wait(0.005):
                 first = chance.randint(1, rows)
                 session.execute(f"UPDATE t SET n = n + 1 WHERE id BETWEEN {first} AND {first + 9}")
 
     writer = threading.Thread(target=write)
     writer.start()
     try:
-        flow.freshet.configure(kafka=flow.options(topics={"partitions": 3}))
-        for _ in range(4):
-            before = kafka.end_offset(flow.topic())
-            flow.freshet.start()
-            eventually(lambda was=before: kafka.end_offset(flow.topic()) > was + 9, "records", 60)
-            flow.freshet.kill()
-        flow.freshet.start()
-        flow.freshet.wait()
+        yield
     finally:
         done.set()
         writer.join()
-    flow.freshet.wait()
 
+
+def await_records(flow, count):
+    wanted = flow.kafka.end_offset(flow.topic()) + count
+    eventually(lambda: flow.kafka.end_offset(flow.topic()) >= wanted, "more records", 60)
+
+
+@pytest.mark.engines("mysql-8.4", "postgres")
+def test_each_change_arrives_once_across_kills(database, flow):
+    # At this rate the kills fall inside the snapshot.
+    flow.freshet.configure(kafka=flow.options(topics={"partitions": 3}, backfill={"rate": 2000}))
+    with counting_up(database):
+        for _ in range(4):
+            flow.freshet.start()
+            await_records(flow, 600)
+            flow.freshet.kill()
+        flow.freshet.start()
+        flow.freshet.wait()
+    assert_each_change_came_once(database, flow)
+
+
+@pytest.mark.slow
+def test_each_change_arrives_once_while_the_broker_is_killed_and_paused(database, flow):
+    with KafkaServer() as broker:
+        flow.kafka = broker.client
+        with counting_up(database):
+            flow.start(topics={"partitions": 3})
+            for _ in range(2):
+                broker.kill()
+                broker.start()
+                await_records(flow, 600)
+            broker.pause()
+            eventually(lambda: "stalled" in json.dumps(flow.freshet.status()), "a stall", 60)
+            broker.resume()
+            await_records(flow, 600)
+        assert_each_change_came_once(database, flow)
+
+
+def assert_each_change_came_once(database, flow):
+    flow.freshet.wait(60)
     histories = defaultdict(list)
-    for record in kafka.read(flow.topic()):
+    for record in flow.kafka.read(flow.topic()):
         histories[record.key["id"]].append((record.value["op"], record.value["after"]["n"]))
     final = dict(database.query("SELECT id, n FROM t"))
     assert histories.keys() == final.keys()
@@ -210,7 +243,13 @@ def test_changes_that_the_log_does_not_hold_are_gaps(database, flow):
     )
     flow.start()
     database.execute("DELETE FROM t WHERE id = 1")
-    assert [gap["table"] for gap in flow.gaps()] == ["child"]
+    assert [(gap["table"], gap["offsets"]) for gap in flow.gaps()] == [("child", None)]
+
+    database.run("SET binlog_format = STATEMENT", "INSERT INTO child VALUES (8, 2)")
+    database.execute("SET binlog_format = ROW")
+    gaps = flow.gaps()
+    assert ("child", True) in [(gap["table"], gap["snapshot_follows"]) for gap in gaps]
+    assert flow.events("child") == [("r", 7), ("r", 8)]
 
     flow.freshet.stop()
     database.run("INSERT INTO t VALUES (3, 0, 'c')", "FLUSH BINARY LOGS")
@@ -221,11 +260,40 @@ def test_changes_that_the_log_does_not_hold_are_gaps(database, flow):
 
     eventually(purged, "the log to be purged")
     flow.freshet.start()
-    assert {(gap["table"], gap["snapshot_follows"]) for gap in flow.gaps()[1:]} == {
+    assert {(gap["table"], gap["snapshot_follows"]) for gap in flow.gaps()[len(gaps) :]} == {
         ("t", True),
         ("child", True),
     }
     assert flow.events()[-2:] == [("r", 2), ("r", 3)]
+
+
+@pytest.mark.parametrize("form", ["gtid", "file"])
+def test_start_at_sends_what_follows_and_no_snapshot(database, flow, form):
+    file, offset, *_ = database.query("SHOW MASTER STATUS")[0]
+    place = database.scalar("SELECT @@gtid_binlog_pos") if form == "gtid" else f"{file}:{offset}"
+    database.run("UPDATE t SET n = 1 WHERE id = 2", "DELETE FROM t WHERE id = 1")
+    flow.start(start_at=place, tombstones=False)
+    assert flow.events() == [("u", 2), ("d", 1)]
+    assert flow.gaps() == []
+
+
+@pytest.mark.engines("mariadb", "postgres")
+def test_a_records_schema_follows_the_table(database, kafka, flow):
+    flow.start(format="flat", schemas={"key": False})
+    change = "ALTER n DROP NOT NULL" if database.is_postgres else "MODIFY n INT"
+    database.run(f"ALTER TABLE t {change}", "INSERT INTO t VALUES (3, NULL, 'c')")
+    flow.freshet.wait()
+    database.run("ALTER TABLE t ADD more INT", "INSERT INTO t VALUES (4, 0, 'd', 5)")
+    flow.freshet.wait()
+    records = [json.loads(record.raw_value) for record in kafka.read(flow.topic())]
+    for record in records:
+        fields = record["schema"]["fields"]
+        assert [field["field"] for field in fields] == list(record["payload"])
+        assert all(f["optional"] or record["payload"][f["field"]] is not None for f in fields)
+    assert {record["payload"]["id"]: record["payload"] for record in records} == {
+        id: {"id": id, "n": n, "body": body, "more": more}
+        for id, n, body, more in database.query("SELECT * FROM t")
+    }
 
 
 @pytest.mark.engines("mysql-9")

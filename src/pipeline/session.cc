@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "core/log.h"
 #include "core/text.h"
@@ -254,8 +255,8 @@ bool Session::Holding() {
 void Session::Commit() {
   ledger_.Save();
   if (position_ != committed_position_) point_.position = position_->Serialize();
-  committed_position_ = position_;
   stage_.Commit(point_);
+  durable_position_ = std::exchange(committed_position_, position_);
   point_.changes = 0;
   cascades_.links().Committed();
   committed_mark_ = stale_.last_mark();
@@ -278,8 +279,12 @@ void Session::Tick() {
   barrier_due_ = true;
   // Transactions on other tables move the position too, and the database keeps its log till then.
   if (stage_.writes() == 0 && position_->Serialize() != point_.position) Commit();
-  stage_.Drain();
-  reader_.Confirm(*committed_position_);
+  // In a backlog, waiting for the sink now would leave it idle while the next commit is gathered.
+  if (!backlog_ || !durable_position_ || now >= next_sink_check_) {
+    stage_.Drain();
+    durable_position_ = committed_position_;
+  }
+  reader_.Confirm(*durable_position_);
   if (now >= next_sink_check_) CheckSink();
   if (config_.verify_every.count() > 0 && now >= next_verify_ && !plan_.views.empty())
     ScheduleVerify();

@@ -98,6 +98,7 @@ class Session {
   Batch batch_;
   PositionPtr position_;
   PositionPtr committed_position_;
+  PositionPtr durable_position_;
   CommitPoint point_;  // As of `position_`, but for its text, which is the last commit's.
   std::optional<uint64_t> retained_log_bytes_;
   std::optional<Clock::time_point> holding_since_;

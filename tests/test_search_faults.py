@@ -9,7 +9,9 @@ import threading
 import pytest
 
 from harness import eventually, free_port
+from harness.opensearch import OpenSearch
 from harness.search_front import Request, SearchFront
+from workload import churn, create_items, writing
 
 pytestmark = [pytest.mark.xdist_group("jvm"), pytest.mark.engines("mysql-8.4")]
 
@@ -251,6 +253,24 @@ def test_a_leader_that_wakes_up_writes_nothing(database, indexer, new_freshet):
     indexer.freshet.process.resume()
     eventually(lambda: "standing by" in indexer.freshet.log, "the old leader to stand by")
     assert indexer.server.call("GET", path.replace("_source", "_doc")) == before
+
+
+@pytest.mark.slow
+def test_a_server_that_is_killed_under_writes_ends_right(database, new_freshet, cleanup):
+    create_items(database, 500)
+    server = cleanup.enter_context(OpenSearch())
+    freshet = new_freshet(source=database.url)
+    freshet.start(search={"url": server.url, "indexes": [TABLE]})
+    freshet.wait()
+    built = server.client.indexes("t")
+    with writing(database, churn(500), most=5000):
+        freshet.wait()
+        server.kill()
+    server.start()
+    freshet.wait(90)
+    found = {int(id): row["n"] for id, row in server.client.search("t").items()}
+    assert found == dict(database.query("SELECT id, n FROM t"))
+    assert server.client.indexes("t") == built
 
 
 def server_context(identity, *, client_ca=None):

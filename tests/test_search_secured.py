@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-import test_search
 
+import test_search
 from harness import ServerUnavailableError, eventually
 from harness.certificates import Certificates
 from harness.process import REPOSITORY

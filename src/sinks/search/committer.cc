@@ -132,7 +132,6 @@ void Committer::EditLinks() {
 }
 
 void Committer::Probe() {
-  Drain();
   store_.Confirm(client_);
   const Listing listing = generations_.List();
   State whole{.layout = stored_.layout};
@@ -146,7 +145,7 @@ void Committer::Probe() {
 }
 
 void Committer::Refresh(const std::string& index) {
-  if (refreshed_.insert(index).second) RefreshIndex(client_, index);
+  if (!leads_ || refreshed_.insert(index).second) RefreshIndex(client_, index);
 }
 
 }  // namespace freshet::search

@@ -39,7 +39,7 @@ class Committer {
   // As in Sink. `changes` is CommitPoint's.
   void Commit(uint64_t changes);
   void Drain();
-  void Probe();
+  void Probe();  // It leaves a commit that is under way alone.
 
   bool leads() const { return leads_; }
   const State& stored() const { return stored_; }

@@ -12,7 +12,7 @@ namespace freshet::search {
 namespace {
 
 // The server idles while the state is written between two commits.
-constexpr size_t kPreferredWrites = 16'000;
+constexpr size_t kPreferredWrites = 32'000;
 constexpr size_t kMostGatheredBytes = size_t{16} << 20;
 
 class SearchSink final : public Sink {
@@ -80,7 +80,8 @@ class SearchSink final : public Sink {
   void Probe() override { committer_.Probe(); }
 
   void Expose() override {
-    committer_.Probe();
+    committer_.Drain();
+    if (committer_.leads()) committer_.Probe();
     for (const auto& [name, target] : committer_.stored().layout.targets) {
       if (target.live.exists()) committer_.Refresh(target.live.index);
     }

@@ -91,7 +91,7 @@ class Recorder:
         return Reference(_BARE, self.updates / (time.perf_counter() - start))
 
     def fill(self, events: int) -> None:
-        """Repeats the file's snapshot as transactions, with true indexes, up to that many events."""
+        """Repeats the file's snapshot as transactions, with true indexes, up to so many events."""
         self.freshet.stop()
         base, rows = self.last_id(), self.rows
         copies = (events - base) // rows + 1

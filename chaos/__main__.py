@@ -2,17 +2,28 @@
 
 import argparse
 import random
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import harness
-from chaos.faults import KINDS
+from chaos import network, workload
+from chaos.faults import KINDS, RESTARTS, SETUPS
 from chaos.gateless import build_gateless
-from chaos.run import Outcome, Plan, run
+from chaos.run import SOAK_LEAST_RATE, SOAK_SECONDS_PER_FAULT, Outcome, Plan, run
 from harness.freshet import BINARY
+
+
+def duration(text: str) -> int:
+    found = re.fullmatch(r"(\d+)([smh])", text)
+    seconds = int(found[1]) * {"s": 1, "m": 60, "h": 3600}[found[2]] if found else 0
+    if seconds < 60:
+        raise argparse.ArgumentTypeError("write 1m or longer, in s, m or h")
+    return seconds
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -32,6 +43,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--operations", type=int, default=100_000, help="default: %(default)s")
     parser.add_argument("--faults", type=int, default=36, help="default: %(default)s")
     parser.add_argument(
+        "--setup", choices=SETUPS, default="plain", help="each has its own faults; default: plain"
+    )
+    parser.add_argument(
+        "--soak",
+        type=duration,
+        default=0,
+        metavar="DURATION",
+        help="such as 1h: a low rate and a fault every 20 s, in place of --operations and --faults;"
+        " fails if Freshet's memory or descriptors grow",
+    )
+    parser.add_argument(
         "--only",
         action="append",
         choices=KINDS,
@@ -41,9 +63,19 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--eventual", action="store_true", help="read at that level: must fail")
     parser.add_argument("--no-gate", action="store_true", help="remove the gate: must fail")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes")
+    parser.add_argument("--inside", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if min(arguments.seed, arguments.operations, arguments.faults) < 0:
         parser.error("--seed, --operations and --faults cannot be negative")
+    for kind in arguments.only or []:
+        if kind not in SETUPS[arguments.setup]:
+            setup = next(name for name, kinds in SETUPS.items() if kind in kinds)
+            parser.error(f"{kind} needs --setup {setup}")
+        if arguments.soak and kind in RESTARTS:
+            parser.error(f"{kind} would hide a leak: leave it out of a soak")
+    if arguments.soak:
+        arguments.operations = arguments.soak * SOAK_LEAST_RATE
+        arguments.faults = arguments.soak // SOAK_SECONDS_PER_FAULT
     return arguments
 
 
@@ -60,13 +92,24 @@ def show(outcome: Outcome) -> None:
         parts = ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items()))
         print(f"  {counts.total():,} {title}: {parts}")
     print(f"  {outcome.unknown:,} more writes of unknown outcome; {outcome.seconds:.0f} s")
+    for note in outcome.notes:
+        print(f"  {note}")
     for kind, example in outcome.problems.items():
         print(f"  FAILED, {kind}: {example}".replace("\n", "\n  "))
     if not outcome.problems:
         print("  every check passed")
 
 
+def passes_in_isolation(engine: str, seed: int) -> bool:
+    """Runs this command again for one database, with a network of its own."""
+    workload.build()  # It may need to download.
+    again = [sys.executable, "-m", "chaos", *sys.argv[1:], f"--seed={seed}", f"--inside={engine}"]
+    return subprocess.call(["setpriv", "--pdeathsig=SIGKILL", *network.ISOLATED, *again]) == 0
+
+
 def passes(engine: str, arguments: argparse.Namespace) -> bool:
+    if arguments.setup == "partitions" and not arguments.inside:
+        return passes_in_isolation(engine, arguments.seed)
     logs = Path(tempfile.mkdtemp(prefix="freshet-chaos-"))
     print(f"{engine}, seed {arguments.seed}; logs go to {logs}", flush=True)
     plan = Plan(
@@ -74,7 +117,9 @@ def passes(engine: str, arguments: argparse.Namespace) -> bool:
         arguments.seed,
         arguments.operations,
         arguments.faults,
-        kinds=arguments.only or KINDS,
+        setup=arguments.setup,
+        kinds=arguments.only or (),
+        soak_seconds=arguments.soak,
         eventual=arguments.eventual,
         binary=build_gateless(logs) if arguments.no_gate else BINARY,
     )
@@ -87,7 +132,8 @@ def passes(engine: str, arguments: argparse.Namespace) -> bool:
 
 def main() -> int:
     arguments = parse_arguments()
-    results = [passes(each, arguments) for each in arguments.database or harness.DEFAULT_DATABASES]
+    engines = [arguments.inside] if arguments.inside else arguments.database
+    results = [passes(each, arguments) for each in engines or harness.DEFAULT_DATABASES]
     return 0 if all(results) else 1
 
 

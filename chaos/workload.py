@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from chaos.deployment import MAX_STALENESS_MS, Deployment
+from chaos.deployment import Deployment
+from chaos.node import MAX_STALENESS_MS
+from harness import Database, eventually
 from harness.database import PASSWORD, USER
 from harness.process import HOST
 
@@ -31,21 +33,35 @@ class Workload:
         assert answer, "the clients have ended: see clients.log"
         return json.loads(answer)
 
+    @contextmanager
+    def write_behind_held(self) -> Iterator[None]:
+        """Nothing is queued meanwhile, so Redis may lose its queue."""
+        self.ask("hold")
+        eventually(lambda: self.ask("drain"), "write-behind to drain", 60)
+        yield
+        self.ask("release")
+
+
+def address_of(database: Database) -> str:
+    """As Go's driver takes it."""
+    if database.is_postgres:
+        return f"{database.url}?sslmode=disable"
+    return f"{USER}:{PASSWORD}@tcp({HOST}:{database.server.port})/{database.name}"
+
 
 @contextmanager
-def workload(deployment: Deployment, seed: int, eventual: bool, log: Path) -> Iterator[Workload]:
+def workload(
+    deployment: Deployment, seed: int, eventual: bool, pause_ms: int, log: Path
+) -> Iterator[Workload]:
     database = deployment.database
-    address = f"{HOST}:{database.server.port}"
     settings = {
         "seed": seed,
-        "gateways": [f"{HOST}:{node.port}" for node in deployment.nodes],
-        "redis": f"{HOST}:{deployment.redis.port}",
+        "gateways": [f"{node.host}:{node.port}" for node in deployment.nodes],
         "driver": database.server.scheme,
-        "source": f"{database.url}?sslmode=disable"
-        if database.is_postgres
-        else f"{USER}:{PASSWORD}@tcp({address})/{database.name}",
+        "source": address_of(database),
         "bound_ms": MAX_STALENESS_MS,
         "eventual": eventual,
+        "pause_ms": pause_ms,
     }
     # It ends with its input, so it cannot outlive us.
     with (

@@ -68,8 +68,13 @@ def test_every_operation_and_every_way_to_read_it(database, new_history):
 
     (stats,) = history.read("--stats")
     assert stats["tables"][1] == {
-        **{"table": "orders", "snapshot": 1, "insert": 1, "update": 2, "delete": 1},
-        **{"truncate": 0, "gap": 0},
+        "table": "orders",
+        "snapshot": 1,
+        "insert": 1,
+        "update": 2,
+        "delete": 1,
+        "truncate": 0,
+        "gap": 0,
     }
     sizes = stats["transactions"]
     assert [sizes[name] for name in ("count", "min", "median", "max")] == [3, 1, 1, 3]

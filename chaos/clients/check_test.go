@@ -2,9 +2,12 @@ package main
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/anishathalye/porcupine"
 )
 
 const testBound = 100
@@ -82,5 +85,28 @@ func TestVerdicts(t *testing.T) {
 		if found := slices.Sorted(maps.Keys(c.violations)); !slices.Equal(found, each.expected) {
 			t.Errorf("%s: found %q, expected %q", name, found, each.expected)
 		}
+	}
+}
+
+func TestLeavingOutReadsChangesNoVerdict(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	object := []int{token, tally, note}
+	verdicts := map[bool]int{}
+	for range 5000 {
+		history := []*operation{setToken(0, 3, 9, 1), setToken(0, 8, 14, 2)}
+		for range 5 {
+			from := time.Duration(random.IntN(15))
+			seen := values{int64(from+time.Duration(random.IntN(6))) / 7}
+			history = append(history, &operation{from: from, to: from + time.Duration(random.IntN(6)), seen: seen})
+		}
+		whole := strongHistory(history)
+		expected := porcupine.CheckOperations(model(object), whole)
+		verdicts[expected]++
+		if porcupine.CheckOperations(model(object), only(object, whole)) != expected {
+			t.Fatal(history)
+		}
+	}
+	if min(verdicts[true], verdicts[false]) < 200 {
+		t.Fatal("too one-sided: ", verdicts)
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -77,9 +78,29 @@ func settled(o *operation, history []*operation) time.Duration {
 	return to
 }
 
+// The operations that bear on the object. It never has the same value twice, so of the reads that
+// saw one value, the first to end and the last to begin decide for all. Leaving out the others
+// changes no verdict, and spares the search their orders.
 func only(object []int, history []porcupine.Operation) []porcupine.Operation {
-	return slices.DeleteFunc(slices.Clone(history), func(each porcupine.Operation) bool {
-		o := each.Input.(*operation)
-		return o.isWrite() && !slices.Contains(object, o.column)
-	})
+	var kept []porcupine.Operation
+	reads := map[values][]porcupine.Operation{}
+	for _, each := range history {
+		if o := each.Input.(*operation); !o.isWrite() {
+			var seen values
+			for _, column := range object {
+				seen[column] = o.seen[column]
+			}
+			reads[seen] = append(reads[seen], each)
+		} else if slices.Contains(object, o.column) {
+			kept = append(kept, each)
+		}
+	}
+	for _, same := range reads {
+		first := slices.MinFunc(same, func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) })
+		last := slices.MaxFunc(same, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
+		if kept = append(kept, first); last.Input != first.Input {
+			kept = append(kept, last)
+		}
+	}
+	return kept
 }

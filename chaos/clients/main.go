@@ -3,7 +3,9 @@
 // of input is one of these commands, answered by a line of JSON.
 //
 //	progress  the clients' clock, and how many operations the gateways have served
-//	flush     empties Redis behind Freshet's back; true if that was done
+//	hold      answers once no write-behind write is under way, and lets none begin
+//	release   ends that
+//	source S  SQL clients go to that server from now on
 //	stop      true once every client has succeeded once more, and ended
 //	drain     true once the write-behind queue is in the database
 //	check     the report
@@ -17,17 +19,18 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"time"
 )
 
 type settings struct {
 	Seed     uint64   `json:"seed"`
 	Gateways []string `json:"gateways"`
-	Redis    string   `json:"redis"`
 	Driver   string   `json:"driver"`
 	Source   string   `json:"source"`
 	BoundMs  int      `json:"bound_ms"`
 	Eventual bool     `json:"eventual"` // Read at that level, and expect as much as ever.
+	PauseMs  int      `json:"pause_ms"` // About how long each client rests, if not for a moment.
 }
 
 type report struct {
@@ -45,10 +48,7 @@ func main() {
 	}
 	require(json.Unmarshal([]byte(os.Args[1]), &w.settings))
 	w.seeds = rand.New(rand.NewPCG(w.Seed, 0))
-	var err error
-	w.database, err = sql.Open(w.Driver, w.Source)
-	require(err)
-	w.database.SetMaxIdleConns(16)
+	w.useSource(w.Source)
 	w.startClients()
 
 	answers := json.NewEncoder(os.Stdout)
@@ -58,11 +58,18 @@ func main() {
 }
 
 func (w *workload) obey(command string) any {
-	switch command {
+	switch verb, argument, _ := strings.Cut(command, " "); verb {
 	case "progress":
 		return map[string]any{"seconds": time.Since(w.start).Seconds(), "served": w.served.Load()}
-	case "flush":
-		return w.flushRedis()
+	case "hold":
+		w.queueing.Lock()
+		return true
+	case "release":
+		w.queueing.Unlock()
+		return true
+	case "source":
+		w.useSource(argument)
+		return true
 	case "stop":
 		return w.stopClients()
 	case "drain":
@@ -73,21 +80,21 @@ func (w *workload) obey(command string) any {
 	panic("no such command: " + command)
 }
 
-// Write-behind is only as durable as its Redis, so no acknowledged write may be queued meanwhile.
-func (w *workload) flushRedis() bool {
-	w.queueing.Lock()
-	defer w.queueing.Unlock()
-	return w.drain() && w.send(w.Redis, "FLUSHALL")
+func (w *workload) useSource(source string) {
+	database, err := sql.Open(w.Driver, source)
+	require(err)
+	database.SetMaxIdleConns(16)
+	if old := w.database.Swap(database); old != nil {
+		go old.Close() // It waits for the queries under way.
+	}
 }
 
-func (w *workload) drain() bool { return w.send(w.Gateways[0], "FRESHET.FLUSH") }
-
-func (w *workload) send(address, command string) bool {
-	l := link{address: address}
+func (w *workload) drain() bool {
+	l := link{address: w.Gateways[0]}
 	defer l.close()
-	_, err := l.do(command)
+	_, err := l.do("FRESHET.FLUSH")
 	if err != nil {
-		log.Print(command, ": ", err)
+		w.noteError(fmt.Errorf("FRESHET.FLUSH: %w", err))
 	}
 	return err == nil
 }

@@ -21,7 +21,7 @@ type sqlClient struct {
 
 // A sql.DB may repeat a statement whose connection broke. A sql.Conn does not.
 func (c *sqlClient) withConnection(use func(*sql.Conn) error) error {
-	conn, err := c.database.Conn(context.Background())
+	conn, err := c.database.Load().Conn(context.Background())
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (c *sqlClient) churn() error {
 	if c.random.IntN(2) == 0 {
 		statement = c.upsert("churn", id, c.newWrite(direct, token))
 	}
-	_, err := c.database.Exec(statement)
+	_, err := c.database.Load().Exec(statement)
 	return err
 }
 
@@ -79,7 +79,7 @@ func (c *sqlClient) upsert(table string, id int, write *operation) string {
 }
 
 func (w *workload) selectRows(from string) (map[int]values, error) {
-	result, err := w.database.Query("SELECT id, token, tally, note FROM " + from)
+	result, err := w.database.Load().Query("SELECT id, token, tally, note FROM " + from)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ const (
 
 type workload struct {
 	settings
-	database        *sql.DB
+	database        atomic.Pointer[sql.DB]
 	through, behind *table
 	start           time.Time
 	running         atomic.Int64 // Clients.
@@ -101,9 +101,14 @@ func (w *workload) repeat(pause time.Duration, step func() error) {
 				w.noteError(err)
 				time.Sleep(retryTime)
 			}
-			time.Sleep(pause)
+			time.Sleep(pause + w.rest())
 		}
 	}()
+}
+
+// Uneven, so that slow clients do not move in step.
+func (w *workload) rest() time.Duration {
+	return time.Duration(2*rand.Float64()*float64(w.PauseMs)) * time.Millisecond
 }
 
 var numbers = regexp.MustCompile(`[0-9]+`)

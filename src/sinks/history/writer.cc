@@ -19,6 +19,8 @@ constexpr int kLogPages = 8192;
 constexpr std::chrono::milliseconds kReaderPatience{200};
 // A commit may expire as many events as it adds, and these besides.
 constexpr int64_t kExpiriesPerTurn = 10'000;
+constexpr size_t kLargeCommit = 4096;
+constexpr std::chrono::seconds kLargeCacheLife{5};
 
 int64_t CutoffUs(std::chrono::milliseconds keep) {
   return keep.count() == 0 ? kEarliest : NowUs() - std::chrono::microseconds(keep).count();
@@ -48,10 +50,8 @@ Writer::Writer(const std::string& path) {
   // So that a limit on the size of files fails the write, and does not end the process.
   std::signal(SIGXFSZ, SIG_IGN);  // NOLINT(cert-err33-c)
   db_ = OpenOrCreate(path);
-  // A commit may hold 64 MB of changed pages. Few are read again, so only 2 MB stay after it.
   db_->Execute(
-      "PRAGMA synchronous = FULL; PRAGMA cache_size = -2048; PRAGMA cache_spill = -65536; "
-      "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; "
+      "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; "
       "PRAGMA journal_size_limit = 134217728");
   const auto note_size = [](void* writer, sqlite3*, const char*, int pages) {
     static_cast<Writer*>(writer)->log_pages_ = pages;
@@ -74,6 +74,7 @@ void Writer::Require(const Part& part) {
 
 void Writer::Commit(const Part& part, const Writes& writes, const std::string& checkpoint) {
   const std::lock_guard lock(mutex_);
+  FitCache(writes.steps.size());
   Transaction transaction(*db_, Transaction::Mode::kWrite);
   Require(part);
   State state = State::Read(*db_);
@@ -91,10 +92,21 @@ void Writer::Commit(const Part& part, const Writes& writes, const std::string& c
 void Writer::Probe(const Part& part) {
   {
     const std::lock_guard lock(mutex_);
+    FitCache(0);
     Require(part);
     if (!HasExpiring(*db_, CutoffUs(part.keep))) return;
   }
   Commit(part, {}, part.checkpoint);
+}
+
+// Only large commits gain from a large cache. Under a trickle it would fill for hours with pages
+// that are never read again.
+void Writer::FitCache(size_t steps) {
+  const Clock::time_point now = Clock::now();
+  if (steps >= kLargeCommit) large_until_ = now + kLargeCacheLife;
+  const bool large = now < large_until_;
+  if (std::exchange(cache_is_large_, large) == large) return;
+  db_->Execute(large ? "PRAGMA cache_size = -65536" : "PRAGMA cache_size = -2000");
 }
 
 // SQLite's own checkpoints never wait, so overlapping readers would let the log grow for ever. A

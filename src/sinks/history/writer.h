@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/time.h"
 #include "sinks/history/file.h"
 #include "sinks/history/writes.h"
 
@@ -43,10 +44,13 @@ class Writer {
 
  private:
   void Require(const Part& part);
+  void FitCache(size_t steps);
   void LimitLog();
 
   std::mutex mutex_;
   std::unique_ptr<Connection> db_;
+  Clock::time_point large_until_;
+  bool cache_is_large_ = false;
   int log_pages_ = 0;
   int impatient_below_ = 0;  // Waiting for readers has failed, so the log may grow to this first.
 };

@@ -12,7 +12,7 @@ from bench.figure import Figure, Reference
 from bench.gateway_bench import family_cpu_seconds
 from gateway_support import encode
 from harness import Database
-from harness.database import PASSWORD, USER
+from harness.database import PASSWORD, POWER_USER
 from harness.process import HOST
 
 _CLIENTS = 4
@@ -58,7 +58,7 @@ def sysbench(bench: Bench) -> Iterator[Figure]:
     """sysbench's oltp_write_only with Freshet on and off, and its backlog"""
     database = bench.new_database()
     driver = "pgsql" if database.is_postgres else "mysql"
-    login = {"host": HOST, "port": database.server.port, "user": USER, "password": PASSWORD}
+    login = {"host": HOST, "port": database.server.port, "user": POWER_USER, "password": PASSWORD}
     command = [
         *("sysbench", "oltp_write_only", f"--db-driver={driver}", "--table-size=100000"),
         *(f"--{driver}-{name}={value}" for name, value in {**login, "db": database.name}.items()),
@@ -74,10 +74,11 @@ def pgbench(bench: Bench) -> Iterator[Figure]:
     if bench.server.engine != "postgres":
         return
     database = bench.new_database()
-    _quietly(["pgbench", "--initialize", "--scale=4", database.url])
+    url = database.url_for(POWER_USER)
+    _quietly(["pgbench", "--initialize", "--scale=4", url])
     tables = [f"pgbench_{name}" for name in ("accounts", "branches", "tellers")]
     each = _TRANSACTIONS_PER_ROUND // _CLIENTS
-    run = ["pgbench", "-n", "-M", "prepared", f"-c{_CLIENTS}", f"-t{each}", database.url]
+    run = ["pgbench", "-n", "-M", "prepared", f"-c{_CLIENTS}", f"-t{each}", url]
     yield from _on_and_off(bench, "pgbench", database, tables, lambda: _quietly(run))
 
 

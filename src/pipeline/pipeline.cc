@@ -112,16 +112,24 @@ void Pipeline::RunSession() {
 
   const std::vector<std::string> patterns = PatternsOf(config_, *footing.plan);
   owned_.insert(patterns.begin(), patterns.end());
-  log::Info("following the log from {}", footing.reader->position()->Describe());
+  if (!failing_at_once_) {
+    log::Info("following the log from {}", footing.reader->position()->Describe());
+  }
   started_ = true;
-  last_failure_.clear();
+  const Clock::time_point began = Clock::now();
+  const std::string failure_before = std::exchange(last_failure_, {});
   Session session(config_, exchange_, std::move(footing), next_verify_);
   try {
     session.Run();
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    // A failure that meets every session as it starts is logged once.
+    failing_at_once_ = Clock::now() - began < kSteadyAfter && error.cause() == failure_before &&
+                       error.kind() != ErrorKind::kSchemaChanged;
+    if (failing_at_once_) last_failure_ = failure_before;
     if (!session.retiring()) owned_ = {patterns.begin(), patterns.end()};
     throw;
   }
+  failing_at_once_ = false;
   exchange_.ReportState(exchange_.paused() ? "paused" : "starting", std::nullopt);
 }
 

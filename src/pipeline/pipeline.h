@@ -58,6 +58,7 @@ class Pipeline final : public Flow {
   Clock::time_point next_verify_ = Clock::now() + config_.verify_every;
   bool started_ = false;
   bool log_lost_ = false;
+  bool failing_at_once_ = false;
   std::set<std::string> owned_;  // Patterns, remembered in case the sink loses the checkpoint.
   std::set<std::string> announced_;
   std::string last_failure_;

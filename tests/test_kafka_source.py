@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from harness import assert_mirrored, eventually, free_port
-from harness.kafka import unique_name
+from harness.kafka import KafkaServer, unique_name
 from relay_support import TableTopic, envelope, json_rows, stall_of
 
 pytestmark = pytest.mark.xdist_group("jvm")
@@ -64,9 +64,8 @@ def test_envelopes_feed_every_kind_of_entry(kafka, redis, relay):
     topic.put(3, status="sent")
     topic.delete(2)
     topic.reach(freshet)
-    assert sorted(key for key in client.keys() if not key.startswith("freshet:")) == [
-        *("by:paid", "by:sent", "orders:1", "orders:3", "paid:1", "top")
-    ]
+    mapped = set(client.keys()) - set(client.keys("freshet:*"))
+    assert mapped == {"by:paid", "by:sent", "orders:1", "orders:3", "paid:1", "top"}
     assert client.hget("orders:1", "note") == "é\n"
     assert client.smembers("by:paid") == {"1"}
     assert client.zrange("top", 0, -1, withscores=True) == [("3", 3.5), ("1", 9)]
@@ -95,17 +94,21 @@ def test_flat_records_and_their_deletes(kafka, redis, relay):
     assert "are flat" in freshet.run("check", expect=2).stdout
 
 
-def test_a_value_that_a_record_leaves_out_is_kept(kafka, redis, relay):
+def test_a_value_that_a_record_leaves_out_is_kept(kafka, redis, search_name, opensearch, relay):
     topic = TableTopic(kafka)
     topic.put(1, body="long", n=0)
-    freshet = relay(topic)
-    freshet.start(keys=AS_JSON)
+    freshet = relay(topic, name=search_name)
+    freshet.start(
+        keys=AS_JSON,
+        search={"url": opensearch.url, "indexes": [{"table": "orders", "index": search_name}]},
+    )
     topic.reach(freshet)
     for n in (1, 2):
         after = {"id": 1, "body": "__debezium_unavailable_value", "n": n}
         topic.send({"id": 1}, envelope("u", None, after, "postgresql"))
     topic.reach(freshet)
     assert json_rows(redis) == {1: {"id": 1, "body": "long", "n": 2}}
+    assert opensearch.search(search_name) == {"1": {"id": 1, "body": "long", "n": 2}}
 
     topic.send({"id": 2}, envelope("u", None, after | {"id": 2}, "postgresql"))
     assert "REPLICA IDENTITY FULL" in stall_of(freshet, "lacks the new value of `body`")
@@ -326,6 +329,13 @@ def test_records_that_expired_unread_are_never_passed_over(kafka, redis, relay):
     freshet.run("backfill", "orders")
     assert json_rows(redis) == topic.rows
 
+    freshet.stop()
+    freshet.start(keys=[{**AS_JSON[0], "key": "o:{id}"}])
+    assert "undo the change" in stall_of(freshet, "have expired")
+    assert json_rows(redis) == topic.rows
+    freshet.run("backfill", "orders")
+    assert (json_rows(redis), json_rows(redis, "o:")) == ({}, topic.rows)
+
 
 def test_only_committed_records_count_and_a_late_topic_is_found(kafka, redis, relay):
     people = TableTopic(kafka, 1, "people")
@@ -358,14 +368,16 @@ def test_only_committed_records_count_and_a_late_topic_is_found(kafka, redis, re
 
 
 @pytest.mark.engines("mariadb", "postgres")
-def test_freshet_reads_what_freshet_writes(kafka, database, redis, new_freshet):
-    """With default options, under which a TRUNCATE has no record of its own."""
+@pytest.mark.parametrize("options", [{}, {"truncates": True}, {"format": "flat"}], ids=str)
+def test_freshet_reads_what_freshet_writes(kafka, database, redis, new_freshet, options):
     moment = "TIMESTAMP" if database.is_postgres else "DATETIME"
     database.execute(f"CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(8,2), at {moment})")
     database.execute("INSERT INTO t VALUES (1, 1.50, '2024-02-29 12:00:01'), (2, NULL, NULL)")
     prefix = unique_name()
     writer = new_freshet(name=prefix, source=database.url)
-    writer.start(kafka={"brokers": kafka.brokers, "tables": ["t"], "topics": {"partitions": 2}})
+    writer.start(
+        kafka={"brokers": kafka.brokers, "tables": ["t"], "topics": {"partitions": 2}, **options}
+    )
     reader = new_freshet(name=prefix, source=f"kafka://{kafka.brokers}/{prefix}", redis=redis.url)
     reader.start(keys=[{"table": "t"}])
     for statements in [
@@ -418,3 +430,34 @@ def test_a_redis_cluster_takes_the_rows(kafka, new_cluster, new_freshet):
     topic.reach(freshet)
     values = {row_id: cluster.client.get(f"orders:{row_id}") for row_id in range(35)}
     assert {row_id: json.loads(value) for row_id, value in values.items() if value} == topic.rows
+
+
+def test_a_set_of_the_wrong_type_is_made_again(kafka, redis, relay):
+    topic = TableTopic(kafka)
+    topic.put(1, v="a")
+    freshet = relay(topic)
+    freshet.start(keys=[{"key": "by:{v}", "table": "orders", "as": "set"}])
+    topic.reach(freshet)
+    redis.client.set("by:a", "not a set")
+    topic.put(2, v="a")
+    topic.reach(freshet)
+    assert redis.client.smembers("by:a") == {b"1", b"2"}
+
+
+@pytest.mark.slow
+def test_the_broker_and_redis_may_each_be_killed(redis, relay, cleanup):
+    broker = cleanup.enter_context(KafkaServer())
+    topic = TableTopic(broker.client, 2)
+    freshet = relay(topic)
+    freshet.start(keys=AS_JSON)
+    for server in (broker, redis):
+        for row_id in range(10):
+            topic.put(row_id, before=server.name)
+        topic.reach(freshet)
+        server.kill()
+        stall_of(freshet, "")
+        server.start()
+        topic.delete(3)
+        topic.put(4, after=server.name)
+        topic.reach(freshet)
+        assert json_rows(redis) == topic.rows

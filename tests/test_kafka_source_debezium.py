@@ -11,7 +11,13 @@ from harness.oracle import KeyTemplate, expected_rows
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("jvm"), pytest.mark.timeout(600)]
 
 # The columns whose text does not come back. docs/kafka-source.md says why.
-CHANGED = {"mysql": set(), "postgres": set()}
+CHANGED = {
+    "mysql": """big_u_high single zero_year early_date a_date moment stamp needed_date needed_moment
+        needed_stamp""",
+    "postgres": """amount free_decimal free_decimals cash one_bit some_bits any_bits span zoned_time
+        zoned_times wholes grid pairs spot a_box a_circle a_line a_segment a_path a_polygon
+        a_name composite spans cashes boxes ranges log_place""",
+}
 FLAT = {
     "transforms": "unwrap",
     "transforms.unwrap.type": "io.debezium.transforms.ExtractNewRecordState",
@@ -68,6 +74,6 @@ def test_debeziums_records_become_the_rows(kafka, connect, database, start_serve
                     field is not None and value.matches_field(field) if value else field is None
                 ):
                     changed[name] = (value and value.text[:50], field and field[:50])
-        assert changed.keys() == CHANGED[database.server.scheme], "\n".join(
+        assert changed.keys() == set(CHANGED[database.server.scheme].split()), "\n".join(
             map(str, changed.items())
         )

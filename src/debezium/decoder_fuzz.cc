@@ -1,6 +1,7 @@
 #include <array>
 #include <cassert>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,7 +13,7 @@ namespace freshet::debezium {
 namespace {
 
 // Each byte from 0x80 on stands for one of these, so that random input gets past the parser.
-constexpr std::array<std::string_view, 24> kPhrases{
+constexpr std::array<std::string_view, 27> kPhrases{
     R"({"id":1})",
     R"({"id":1,"v":)",
     R"({"op":"u","source":{"connector":"postgresql","ts_ms":1},"after":{"id":1,"v":)",
@@ -29,6 +30,9 @@ constexpr std::array<std::string_view, 24> kPhrases{
     R"("name":"io.debezium.time.Timestamp")",
     R"("name":"io.debezium.time.ZonedTimestamp")",
     R"("name":"org.apache.kafka.connect.data.Decimal")",
+    R"("name":"io.debezium.data.geometry.Point")",
+    R"("type":"array","items":{)",
+    R"({"wkb":"AQ==","srid":)",
     R"("type":"double")",
     R"("type":"bytes")",
     R"(,"parameters":{"length":"9","scale":)",

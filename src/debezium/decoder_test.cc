@@ -41,6 +41,9 @@ TEST(Decoder, WritesValuesAsTheDatabaseDoes) {
   EXPECT_EQ(DecodedText(TimeType("MicroTimestamp"), "500000", true), "1970-01-01 00:00:00.5");
   EXPECT_EQ(DecodedText(TimeType("ZonedTimestamp"), R"("2024-02-29T12:34:50.000000Z")", true),
             "2024-02-29 12:34:50+00");
+  EXPECT_EQ(DecodedText(R"("items":{"type":"string"})", R"(["a b",null,"NULL","x"])", true),
+            R"({"a b",NULL,"NULL",x})");
+  EXPECT_EQ(DecodedText(TimeType("MicroTimestamp"), "9223372036854775807", true), "infinity");
   EXPECT_EQ(DecodedText(R"("type":"double")", "1.0E300"), "1e300");
   EXPECT_EQ(DecodedText(R"("type":"double")", "1.0E300", true), "1e+300");
   EXPECT_EQ(DecodedText(R"("type":"bytes")", R"("AP8=")"), std::string("\0\xff", 2));

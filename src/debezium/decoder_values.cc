@@ -21,7 +21,9 @@ namespace {
 constexpr size_t kMostDecimalBytes = 64 << 10;
 constexpr int kMostScale = 16'383;
 constexpr int64_t kDaySeconds = 86'400;
-// What PostgreSQL's JDBC driver, and so Debezium, has for infinite timestamps.
+// What PostgreSQL's JDBC driver, and so Debezium, has for infinite dates and timestamps.
+constexpr int64_t kInfiniteDays = 2'146'033'979;
+constexpr int64_t kMinusInfiniteDays = -2'147'472'691;
 constexpr int64_t kInfinity = 9'223'372'036'825'200'000;
 constexpr int64_t kMinusInfinity = -9'223'372'036'832'400'000;
 constexpr std::string_view kUnavailable = "__debezium_unavailable_value";
@@ -76,6 +78,13 @@ bool IsInteger(const Member& value) {
 
 bool IsNotFinite(std::string_view text) {
   return text == "NaN" || text == "Infinity" || text == "-Infinity";
+}
+
+// In an array of integers, the placeholder is spelt by the codes of its letters.
+bool IsUnavailableArray(std::string_view json) {
+  static const std::vector<int> codes(kUnavailable.begin(), kUnavailable.end());
+  static const std::string of_integers = fmt::format("[{}]", fmt::join(codes, ","));
+  return json == R"(["__debezium_unavailable_value"])" || json == of_integers;
 }
 
 // Writes one value's text.
@@ -146,6 +155,8 @@ class ValueText {
 
   std::string_view Date() {
     const int64_t days = Integer();
+    if (days == kInfiniteDays || days == kMinusInfiniteDays)
+      return days > 0 ? "infinity" : "-infinity";
     if (days < INT32_MIN || days > INT32_MAX) Refuse();
     return WriteDay(days * kDaySeconds) ? Done(" BC") : Done();
   }
@@ -160,7 +171,7 @@ class ValueText {
 
   std::string_view Timestamp() {
     const int64_t time = Integer();
-    if (time == kInfinity || time == kMinusInfinity) return time > 0 ? "infinity" : "-infinity";
+    if (time >= kInfinity || time <= kMinusInfinity) return time > 0 ? "infinity" : "-infinity";
     const int64_t unit = TenTo(field_.scale);
     const int64_t seconds = (time / unit) - (time % unit < 0 ? 1 : 0);
     const bool before_christ = WriteDay(seconds);
@@ -180,8 +191,25 @@ class ValueText {
       if (iso.ends_with('.')) iso.remove_suffix(1);
     }
     if (iso.starts_with('+')) iso.remove_prefix(1);
+    const size_t year_end = iso.find('-', 1);
+    const int year = ParseNumber<int>(iso.substr(0, year_end)).value_or(1);
+    const bool before_christ = field_.postgres && year < 1 && year_end != iso.npos;
+    if (before_christ) {
+      Write("{:04}", 1 - int64_t{year});
+      iso.remove_prefix(year_end);
+    }
     std::ranges::replace_copy(iso, std::back_inserter(text_), 'T', ' ');
-    return Done(field_.postgres ? "+00" : "");
+    if (field_.postgres) Write("+00");
+    return Done(before_christ ? " BC" : "");
+  }
+
+  // MySQL's own form: the SRID, lowest byte first, and then the WKB.
+  std::string_view Geometry(JsonReader& reader) {
+    Members parts;
+    reader.ReadObject(Expect(JsonType::kObject), arena_, parts);
+    const uint32_t srid = ParseNumber<uint32_t>(Find(parts, "srid").text).value_or(0);
+    for (int shift = 0; shift < 32; shift += 8) text_.push_back(static_cast<char>(srid >> shift));
+    return Done(FromBase64(Find(parts, "wkb").text));
   }
 
   // MySQL prints a space after each comma and colon, and Debezium leaves them out.
@@ -309,6 +337,43 @@ class ValueText {
   fmt::basic_memory_buffer<char, 64> text_;
 };
 
+// An element as it stands in the text of a PostgreSQL array.
+void AppendElement(std::string_view text, std::string& out) {
+  if (!text.empty() && text.find_first_of("{},\"\\ \t\n\r\v\f") == text.npos &&
+      Lower(text) != "null") {
+    out += text;
+    return;
+  }
+  out += '"';
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    out += c;
+  }
+  out += '"';
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): an item is no array
+Cell DecodeArray(const Field& item, std::string_view json, JsonReader& reader, Arena& arena) {
+  Members elements;
+  reader.ReadArray(json, arena, elements);
+  std::string text = "{";
+  for (const Member& element : elements) {
+    const Cell cell = item.Decode(element, reader, arena);
+    if (cell.is_unchanged()) return cell;
+    if (text.size() > 1) text += ',';
+    if (cell.is_null()) {
+      text += "NULL";
+    } else if (item.encoding == Encoding::kBytes) {
+      const auto* const bytes = reinterpret_cast<const unsigned char*>(cell.text().data());
+      AppendElement(fmt::format("\\x{:02x}", fmt::join(bytes, bytes + cell.text().size(), "")),
+                    text);
+    } else {
+      AppendElement(cell.text(), text);
+    }
+  }
+  return Cell(arena.Copy(text + "}"));
+}
+
 // A time's precision is there only under Debezium's column.propagate.source.type.
 std::optional<int> LengthOf(Encoding encoding, const Members& parameters) {
   const auto number = [&](std::string_view name) {
@@ -322,11 +387,7 @@ std::optional<int> LengthOf(Encoding encoding, const Members& parameters) {
   return digits >= 0 && digits <= 6 ? std::optional(digits) : std::nullopt;
 }
 
-}  // namespace
-
-Field Field::FromSchema(std::string_view schema, bool postgres, JsonReader& reader, Arena& arena) {
-  Members members;
-  reader.ReadObject(schema, arena, members);
+Field ScalarField(const Members& members, bool postgres, JsonReader& reader, Arena& arena) {
   Field field{.name = std::string(Find(members, "field").text),
               .encoding = Encoding::kNested,
               .postgres = postgres};
@@ -338,6 +399,9 @@ Field Field::FromSchema(std::string_view schema, bool postgres, JsonReader& read
     field.scale = known->scale;
   }
   if (field.encoding == Encoding::kBool && !postgres) field.encoding = Encoding::kBit;
+  if (!postgres && Find(members, "name").text.starts_with("io.debezium.data.geometry.")) {
+    field.encoding = Encoding::kGeometry;
+  }
   if (const Member& given = Find(members, "parameters"); given.type == JsonType::kObject) {
     Members parameters;
     reader.ReadObject(given.text, arena, parameters);
@@ -345,6 +409,21 @@ Field Field::FromSchema(std::string_view schema, bool postgres, JsonReader& read
     if (field.encoding == Encoding::kDecimal) {
       field.scale = ParseNumber<int>(Find(parameters, "scale").text).value_or(0);
     }
+  }
+  return field;
+}
+
+}  // namespace
+
+Field Field::FromSchema(std::string_view schema, bool postgres, JsonReader& reader, Arena& arena) {
+  Members members;
+  reader.ReadObject(schema, arena, members);
+  Field field = ScalarField(members, postgres, reader, arena);
+  if (const Member items = Find(members, "items"); postgres && items.type == JsonType::kObject) {
+    reader.ReadObject(items.text, arena, members);
+    field.encoding = Encoding::kArray;
+    field.item = {ScalarField(members, postgres, reader, arena)};
+    field.item[0].name = field.name;
   }
   return field;
 }
@@ -383,6 +462,7 @@ Column Field::ToColumn() const {
     case Encoding::kUnknown:
       return column(ValueKind::kText, "");
     case Encoding::kText:
+    case Encoding::kArray:
       return column(ValueKind::kText, "text");
     case Encoding::kInteger:
     case Encoding::kBit:
@@ -403,6 +483,7 @@ Column Field::ToColumn() const {
     case Encoding::kJsonText:
       return column(ValueKind::kJson, "json");
     case Encoding::kBytes:
+    case Encoding::kGeometry:
       return column(ValueKind::kBinary, "blob");
     case Encoding::kDate:
       return column(ValueKind::kText, "date");
@@ -416,6 +497,7 @@ Column Field::ToColumn() const {
   return column(ValueKind::kText, "timestamp");
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): an item is no array
 Cell Field::Decode(const Member& value, JsonReader& reader, Arena& arena) const {
   if (value.type == JsonType::kNull) return Cell::Null();
   if (value.type == JsonType::kString && value.text == kUnavailable) return Cell::Unchanged();
@@ -426,7 +508,7 @@ Cell Field::Decode(const Member& value, JsonReader& reader, Arena& arena) const 
     case Encoding::kNumber:
       return Cell(value.text);
     case Encoding::kNested:
-      if (value.text == R"(["__debezium_unavailable_value"])") return Cell::Unchanged();
+      if (IsUnavailableArray(value.text)) return Cell::Unchanged();
       if (value.type != JsonType::kString && !json::IsDocument(value.text)) text.Refuse();
       return Cell(value.text);
     case Encoding::kInteger:
@@ -442,6 +524,11 @@ Cell Field::Decode(const Member& value, JsonReader& reader, Arena& arena) const 
       const std::string_view bytes = text.Bytes();
       return bytes == kUnavailable ? Cell::Unchanged() : Cell(bytes);
     }
+    case Encoding::kGeometry:
+      return Cell(text.Geometry(reader));
+    case Encoding::kArray:
+      if (IsUnavailableArray(value.text)) return Cell::Unchanged();
+      return DecodeArray(item[0], text.Expect(JsonType::kArray), reader, arena);
     case Encoding::kJsonText:
       return Cell(postgres ? text.Expect(JsonType::kString) : text.SpacedJson());
     case Encoding::kFloat:

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/arena.h"
 #include "core/row.h"
@@ -18,7 +19,7 @@ enum class Encoding : uint8_t {
   kInteger,
   kNumber,
   kBool,
-  kNested,  // An array or a struct, kept as JSON.
+  kNested,  // Kept as JSON.
   // Only a schema can say these.
   kBit,  // A boolean that stands for MySQL's BIT(1).
   kBits,
@@ -33,15 +34,18 @@ enum class Encoding : uint8_t {
   kTimestamp,
   kZonedTime,
   kZonedTimestamp,
+  kGeometry,  // MySQL's.
+  kArray,     // PostgreSQL's.
 };
 
 // One column, as records give it.
-struct Field {
+struct Field {  // NOLINT(misc-no-recursion)
   std::string name;
   Encoding encoding = Encoding::kUnknown;
   int scale = 0;              // A decimal's, or a time's: 3 for milliseconds.
   std::optional<int> length;  // In bits, or the digits of a second that the column has.
   bool postgres = false;
+  std::vector<Field> item;  // An array has one, which is no array.
 
   // `schema` is one of a struct schema's `fields`.
   static Field FromSchema(std::string_view schema, bool postgres, JsonReader& reader, Arena& arena);

@@ -157,7 +157,12 @@ void Lanes::Fail(const Partition& partition, Slot& slot, const Error& error) {
   if (error.kind() != ErrorKind::kLogLost) return;
   // The sink has stored a checkpoint that vouches for a write which failed.
   try {
-    stewards_.at(partition.first)->Refill();
+    Steward& steward = *stewards_.at(partition.first);
+    if (steward.IsWhole()) {
+      steward.Refill();
+    } else {
+      around_.exchange.CountGap(steward.topic().table + ": a write failed: " + error.cause());
+    }
   } catch (const Error& again) {
     log::Failure("run `freshet backfill`, since this failed too: {}", again.Describe());
   }

@@ -112,6 +112,17 @@ void Steward::Settle() {
         fmt::format("another process has started with other entries for `{}`", topic_.table),
         "restart this one with the same config");
   }
+  const auto known = [&](const auto& pass) { return definitions.contains(pass.first); };
+  const auto kept = static_cast<size_t>(std::ranges::count_if(place.passes, known));
+  if (kept < place.passes.size() && kept < definitions.size() && !IsWhole()) {
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("an entry for `{}` has changed, and the oldest records of {} have expired",
+                    topic_.table, topic_.name),
+        fmt::format("undo the change; or have the table sent again, and run `freshet backfill {}` "
+                    "to make its keys from the records that are left",
+                    topic_.table));
+  }
   const Gaps gaps = around_.gaps.Of(topic_.name);
   const bool cut = place.gap < gaps.cut && !topic_.is_feed();
   if (cut) {
@@ -306,6 +317,13 @@ bool Steward::Truncate(const debezium::Decoded& truncate, int32_t partition, int
   seat->Commit(place.Serialize());
   seat->sink().Drain();
   return false;
+}
+
+bool Steward::IsWhole() {
+  TopicPlace place = TopicPlace::Parse(Watch().position);
+  return std::ranges::all_of(around_.cluster.Starts(PartitionsOf(topic_)), [&](const auto& first) {
+    return first.second <= place.starts[first.first.second];
+  });
 }
 
 void Steward::Refill() {

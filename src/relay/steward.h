@@ -61,6 +61,8 @@ class Steward {
 
   // For the truncate at `offset`. Returns whether it took the partitions' checkpoints.
   bool Truncate(const debezium::Decoded& truncate, int32_t partition, int64_t offset);
+  // Whether the topic still has all that its keys were made of.
+  bool IsWhole();
   // Removes the table's keys, and has them made again from the start of the topic.
   void Refill();
   // The patterns of the Redis keys that the topic has given. With `remove` those keys go, and the

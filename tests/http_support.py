@@ -84,6 +84,7 @@ class Api:
         """Sends raw bytes, and returns all that comes until the server closes."""
         with socket.create_connection((HOST, self.port), timeout=30) as raw:
             raw.sendall(request)
+            raw.shutdown(socket.SHUT_WR)
             with raw.makefile("rb") as replies:
                 return replies.read()
 

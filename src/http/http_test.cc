@@ -105,5 +105,47 @@ TEST(Router, AFullRouteRefusesWhileTheOthersAnswer) {
   EXPECT_EQ(Get(router, "/slow").status, 200);
 }
 
+std::string Signature(const std::string& method, const std::string& path,
+                      std::vector<std::string> query) {
+  std::ranges::sort(query);
+  return Lower(method) + " " + path + "?" + Join(query, "&");
+}
+
+// All but Connect's, which are one route here.
+std::set<std::string> DocumentedOperations() {
+  const auto file = std::ranges::find(EmbeddedFiles(), "openapi.yaml", &EmbeddedFile::name);
+  const YAML::Node document = YAML::Load(std::string(file->bytes));
+  const auto resolved = [&](const YAML::Node& parameter) {
+    const auto target = parameter["$ref"].as<std::string>("");
+    if (target.empty()) return parameter;
+    return document["components"]["parameters"][target.substr(target.rfind('/') + 1)];
+  };
+  std::set<std::string> operations;
+  for (const auto& item : document["paths"]) {
+    const auto path = item.first.as<std::string>();
+    if (connect::Connectors::Serves(path)) continue;
+    for (const auto& operation : item.second) {
+      std::vector<std::string> query;
+      for (const YAML::Node& listed : operation.second["parameters"]) {
+        const YAML::Node parameter = resolved(listed);
+        if (parameter["in"].Scalar() == "query") query.push_back(parameter["name"].Scalar());
+      }
+      operations.insert(Signature(operation.first.Scalar(), path, query));
+    }
+  }
+  return operations;
+}
+
+TEST(OpenApi, ListsExactlyTheRoutesAndTheirParameters) {
+  const Deployment deployment{Config()};
+  connect::Connectors connectors(deployment.config());
+  std::set<std::string> served;
+  for (const Route& route : AllRoutes({deployment, connectors})) {
+    if (route.access == Access::kPage || route.method == "*") continue;
+    served.insert(Signature(route.method, route.path, route.query));
+  }
+  EXPECT_THAT(served, testing::ContainerEq(DocumentedOperations()));
+}
+
 }  // namespace
 }  // namespace freshet::http

@@ -323,6 +323,14 @@ paths:
         '201': {description: It was made.,
           content: {application/json: {schema: {$ref: '#/components/schemas/Connector'}}}}
         default: {$ref: '#/components/responses/ConnectFailure'}
+    patch:
+      summary: 'Kafka Connect: change some properties; null removes one'
+      parameters: [{$ref: '#/components/parameters/connector'}]
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses:
+        '200': {description: It was changed.,
+          content: {application/json: {schema: {$ref: '#/components/schemas/Connector'}}}}
+        default: {$ref: '#/components/responses/ConnectFailure'}
   '/connectors/{name}/status':
     get:
       summary: 'Kafka Connect: its state'
@@ -349,9 +357,52 @@ paths:
   '/connectors/{name}/restart':
     post:
       summary: 'Kafka Connect: restart it'
+      parameters:
+        - {$ref: '#/components/parameters/connector'}
+        - {name: includeTasks, in: query, schema: {type: boolean}}
+        - {name: onlyFailed, in: query, schema: {type: boolean}}
+      responses:
+        '202': {description: Its state; with either parameter.,
+          content: {application/json: {schema: {type: object}}}}
+        '204': {description: It is starting again.}
+        default: {$ref: '#/components/responses/ConnectFailure'}
+  '/connectors/{name}/tasks':
+    get:
+      summary: 'Kafka Connect: its one task'
+      parameters: [{$ref: '#/components/parameters/connector'}]
+      responses:
+        '200': {description: Without its passwords.,
+          content: {application/json: {schema: {type: array}}}}
+        default: {$ref: '#/components/responses/ConnectFailure'}
+  '/connectors/{name}/tasks/0/status':
+    get:
+      summary: 'Kafka Connect: the state of its task'
+      parameters: [{$ref: '#/components/parameters/connector'}]
+      responses:
+        '200': {description: As Connect gives it.,
+          content: {application/json: {schema: {type: object}}}}
+        default: {$ref: '#/components/responses/ConnectFailure'}
+  '/connectors/{name}/tasks/0/restart':
+    post:
+      summary: 'Kafka Connect: restart its task'
       parameters: [{$ref: '#/components/parameters/connector'}]
       responses:
         '204': {description: It is starting again.}
+        default: {$ref: '#/components/responses/ConnectFailure'}
+  '/connectors/{name}/stop':
+    put:
+      summary: 'Kafka Connect: stop it'
+      parameters: [{$ref: '#/components/parameters/connector'}]
+      responses:
+        '204': {description: It has stopped.}
+        default: {$ref: '#/components/responses/ConnectFailure'}
+  '/connectors/{name}/offsets':
+    delete:
+      summary: 'Kafka Connect: reset the offsets of a stopped source'
+      parameters: [{$ref: '#/components/parameters/connector'}]
+      responses:
+        '200': {description: They are gone.,
+          content: {application/json: {schema: {type: object}}}}
         default: {$ref: '#/components/responses/ConnectFailure'}
   /connector-plugins:
     get:
@@ -359,6 +410,15 @@ paths:
       responses:
         '200': {description: Each with its class and type.,
           content: {application/json: {schema: {type: array, items: {type: object}}}}}
+        default: {$ref: '#/components/responses/ConnectFailure'}
+  '/connector-plugins/{class}/config/validate':
+    put:
+      summary: 'Kafka Connect: check properties'
+      parameters: [{$ref: '#/components/parameters/class'}]
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses:
+        '200': {description: The problems of each.,
+          content: {application/json: {schema: {type: object}}}}
         default: {$ref: '#/components/responses/ConnectFailure'}
 components:
   securitySchemes:
@@ -389,6 +449,12 @@ components:
       in: path
       required: true
       description: The connector's name.
+      schema: {type: string}
+    class:
+      name: class
+      in: path
+      required: true
+      description: As `connector.class` gives it.
       schema: {type: string}
     table: {name: table, in: query, description: Only this table., schema: {type: string}}
     row: {name: key, in: query, description: Only this row of `table`., schema: {type: string}}

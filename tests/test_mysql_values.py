@@ -372,6 +372,48 @@ def test_backfill_pages_by_a_code_that_has_a_twin(database, redis, freshet):
     assert_mirrored(database, redis, "t")
 
 
+@pytest.mark.engines("mariadb", "mysql-8.4")
+def test_a_key_that_does_not_convert_back_is_looked_up(database, redis, freshet):
+    """Each is the second code of its character, or has none. A minimal image forces the lookup."""
+    codes = {"cp932": "ED40", "eucjpms": "8FF3F3", "sjis": "5C", "big5": "A2CC", "cp1250": "81"}
+    for charset in codes:
+        database.execute(
+            f"CREATE TABLE {charset} (id INT UNIQUE, a VARCHAR(9) CHARACTER SET {charset}, n INT, "
+            "v INT DEFAULT 7, PRIMARY KEY (a, n))"
+        )
+    freshet.start(keys=[{"table": charset} for charset in codes])
+    freshet.wait()
+    database.execute("SET binlog_row_image = MINIMAL, sql_mode = ''")
+    for charset, code in codes.items():
+        rows = f"(1, X'{code}', 1), (2, X'615F2521{code}62', 1), (3, 'a?', 1)"
+        database.execute(f"INSERT INTO {charset} (id, a, n) VALUES {rows}")
+    freshet.wait()
+    for charset in codes:
+        assert len(redis.client.keys(f"{charset}:*")) == 3
+        assert_mirrored(database, redis, charset)
+
+
+@pytest.mark.engines("mariadb", "mysql-8.4")
+@pytest.mark.parametrize("key", ["a(6) DESC, n", "n DESC, a(6)"])
+def test_backfill_by_a_prefix_reads_each_row_a_few_times(database, redis, freshet, key):
+    count = 3000
+    database.execute(f"CREATE TABLE t (a TEXT, n INT, id INT, PRIMARY KEY ({key}))")
+    rows = [(f"{i * 7919 % count:06}{i % 7}", i % 3, i) for i in range(count)]
+    database.execute_many("INSERT INTO t VALUES (%s, %s, %s)", rows)
+
+    def reads():
+        counters = database.query("SHOW GLOBAL STATUS LIKE 'Handler_read%'")
+        return sum(int(n) for name, n in counters if name.endswith(("read_next", "read_prev")))
+
+    before = reads()
+    # The rate keeps the pages small.
+    paced = {"url": redis.url, "backfill": {"rate": 1500}}
+    freshet.start(keys=[{"table": "t", "columns": ["id"]}], redis=paced)
+    freshet.wait()
+    assert reads() - before < 5 * count
+    assert len(redis.client.keys("t:*")) == count
+
+
 @pytest.mark.engines("mysql-8.0", "mysql-8.4")
 def test_json_edits(database, redis, freshet):
     document = json.dumps(

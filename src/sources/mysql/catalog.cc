@@ -57,6 +57,7 @@ void ChooseKey(const TableFacts& facts, TableSchema& table, TableDetail& detail)
     table.key = ids;
     detail.key_descends = descends;
     detail.key_is_primary = name == "PRIMARY";
+    detail.prefix_index = index.has_prefix && facts.indexes.contains(name) ? name : "";
   }
   std::erase(table.unique_indexes, table.key);
 }

@@ -64,7 +64,8 @@ struct TableDetail {
   bool transactional = true;
   bool readable = false;  // The catalog shows that the account may select every column.
   bool key_is_primary = false;
-  std::vector<bool> key_descends;                           // For each column of the key.
+  std::string prefix_index;        // The key's index, if it holds only the start of some column.
+  std::vector<bool> key_descends;  // For each column of the key.
   std::map<std::string, std::vector<std::string>> indexes;  // The columns of each usable B-tree.
   std::vector<TableName> ancestors;  // Tables whose changes can cascade into this one.
 };

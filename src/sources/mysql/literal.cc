@@ -115,15 +115,6 @@ std::optional<std::string> ColumnLiteral(const Column& column, std::string_view 
   }
 }
 
-bool MayHaveOtherCodes(const Column& column, std::string_view text) {
-  const ColumnDetail& detail = DetailOf(column);
-  const std::string& charset = detail.charset;
-  if (detail.type != Type::kText || charset.starts_with("utf") || charset == "latin1") return false;
-  const bool has_duplicates = charset == "cp932" || charset == "eucjpms";
-  return std::ranges::any_of(text,
-                             [&](uint8_t c) { return c == '?' || (has_duplicates && c >= 0x80); });
-}
-
 std::string StoredTextLiteral(const Column& column, std::string_view stored) {
   const ColumnDetail& detail = DetailOf(column);
   return fmt::format("CONVERT({} USING {}) COLLATE {}", BytesLiteral(stored),

@@ -14,10 +14,6 @@ namespace freshet::mysql {
 // `text` may be any bytes. Nothing if the column cannot hold it.
 std::optional<std::string> ColumnLiteral(const Column& column, std::string_view text);
 
-// Whether other stored bytes than those of ColumnLiteral() may print as `text`: an unassigned code
-// of a legacy character set, or one of the codes that Microsoft's Japanese sets have twice.
-bool MayHaveOtherCodes(const Column& column, std::string_view text);
-
 // SQL for a text value from the bytes that the column stores.
 std::string StoredTextLiteral(const Column& column, std::string_view stored);
 

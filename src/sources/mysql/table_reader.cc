@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "core/byte_reader.h"
 #include "core/text.h"
@@ -192,11 +193,14 @@ bool TableReader::Scan(const TableSchema& table, const RowFilter& filter, const 
     const size_t room = max_bytes - std::min(max_bytes, used_bytes);
     const size_t limit =
         std::min(max_rows, bytes_per_row == 0 ? kFirstPageRows : (room / bytes_per_row) + 1);
-    const size_t count = ReadPage(table, narrowing, last, limit, max_bytes, out);
+    const std::optional<Narrowing> fenced = Fenced(table, narrowing, last, limit);
+    size_t count = fenced ? ReadPage(table, *fenced, last, limit, max_bytes, out) : 0;
+    const bool open_ended = count == 0;
+    if (open_ended) count = ReadPage(table, narrowing, last, limit, max_bytes, out);
     if (count == 0) return true;
     bytes_per_row = (out.arena.used_bytes() - used_bytes) / count;
     if (out.arena.used_bytes() > max_bytes) return false;
-    if (count < limit) return true;
+    if (count < limit && open_ended) return true;
     max_rows -= count;
   }
   return false;
@@ -206,18 +210,63 @@ TableReader::Narrowing TableReader::NarrowingOf(const TableSchema& table, const 
   Narrowing narrowing{.condition = Within(table, filter.lowest, false) + " AND " +
                                    Within(table, filter.highest, true)};
   if (filter.columns.empty()) return narrowing;
-  narrowing.condition +=
-      " AND " + AnyOf(table, filter.columns, MatchTerms(table, filter.columns, filter.keys));
+  std::string matches =
+      AnyOf(table, filter.columns, MatchTerms(table, filter.columns, filter.keys));
+  for (const Key& key : filter.keys) {
+    if (const auto twins = TwinsOf(table, filter.columns, key)) matches += " OR " + *twins;
+  }
+  narrowing.condition += " AND (" + matches + ")";
   narrowing.index = IndexFor(table, filter.columns);
   return narrowing;
 }
 
-std::string TableReader::Within(const TableSchema& table, const Key& limit, bool upper) {
+// An index of prefixes cannot order rows, but it gives them nearly in order. Any row that it gives
+// will do as a fence: a bad one only makes the page short or slow.
+std::optional<TableReader::Narrowing> TableReader::Fenced(const TableSchema& table,
+                                                          const Narrowing& narrowing,
+                                                          const Key& after, size_t limit) {
+  const TableDetail& detail = DetailOf(table);
+  if (detail.prefix_index.empty() || !narrowing.index.empty()) return std::nullopt;
+  std::vector<bool> keep(table.columns.size());
+  for (const uint32_t id : table.key) keep[id] = true;
+  const TableSchema keys = table.Narrow(keep);
+  const std::string from =
+      fmt::format("{} FORCE INDEX ({}) WHERE ({}) AND {} LIMIT {}, 1", QuoteName(detail.name),
+                  QuoteName(detail.prefix_index), Join(RowsAfter(table, after), " OR "),
+                  narrowing.condition, limit - 1);
+  RowSet fence;
+  if (Select(keys, from, SIZE_MAX, fence) == 0) return std::nullopt;
+  return Narrowing{.condition = narrowing.condition + " AND " +
+                                Within(table, KeyOf(fence.rows[0], keys.key), true, true)};
+}
+
+std::optional<std::string> TableReader::TwinsOf(const TableSchema& table, const ColumnIds& columns,
+                                                const Key& key) {
+  std::vector<std::optional<std::string>> printing;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (auto condition = twins_.Printing(table.columns[columns[i]], key.at(i))) {
+      printing.resize(columns.size());
+      printing[i] = std::move(condition);
+    }
+  }
+  if (printing.empty()) return std::nullopt;
+  const std::optional<std::string> equal = MatchTerm(table, columns, key, false);
+  if (!equal) return std::nullopt;
+  std::string condition = fmt::format("NOT ({})", *equal);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    condition += " AND " + printing[i].value_or(*MatchTerm(table, {columns[i]}, {key[i]}, false));
+  }
+  return condition;
+}
+
+std::string TableReader::Within(const TableSchema& table, const Key& limit, bool upper,
+                                bool as_ordered) {
   std::string condition = "TRUE";
   for (size_t part = std::min(limit.size(), table.key.size()); part-- > 0;) {
     const Column& column = table.columns[table.key[part]];
     if (!ColumnLiteral(column, limit[part])) throw BadKeyRange(table.name, column);
-    const Bound bound = BoundOf(table, part, limit[part], upper);
+    const bool reversed = as_ordered && DetailOf(table).key_descends[part];
+    const Bound bound = BoundOf(table, part, limit[part], upper != reversed);
     condition = fmt::format("({} OR {} AND {})", bound.beyond, bound.equal, condition);
   }
   return condition;
@@ -267,7 +316,9 @@ TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
   const Type type = DetailOf(column).type;
   std::optional<std::string> literal = ColumnLiteral(column, text);
   if (!literal) ThrowRetyped(table, column);
-  if (MayHaveOtherCodes(column, text)) literal = FindAsStored(table, column, text, *literal);
+  if (const auto printing = twins_.Printing(column, text)) {
+    literal = FindAsStored(table, column, *printing, *literal);
+  }
   if (type == Type::kEnum || type == Type::kSet) {
     std::optional<uint64_t> number = MemberNumber(column, text);
     if (!number) {
@@ -284,11 +335,10 @@ TableReader::Bound TableReader::BoundOf(const TableSchema& table, size_t part,
 
 // The wrong code sorts elsewhere, and a page that began there would skip rows or repeat them.
 std::string TableReader::FindAsStored(const TableSchema& table, const Column& column,
-                                      std::string_view text, const std::string& literal) {
+                                      const std::string& printing, const std::string& literal) {
   const std::string name = QuoteName(column.name);
-  const std::string query = fmt::format(
-      "SELECT CAST({0} AS BINARY) FROM {1} WHERE CAST(CONVERT({0} USING utf8mb4) AS BINARY) = {2}",
-      name, QuoteName(DetailOf(table).name), BytesLiteral(text));
+  const std::string query = fmt::format("SELECT CAST({} AS BINARY) FROM {} WHERE {}", name,
+                                        QuoteName(DetailOf(table).name), printing);
   // The first can use the index, and nearly always finds it.
   std::string stored =
       connection_->QueryValue(fmt::format("{} AND {} = {} LIMIT 1", query, name, literal));
@@ -298,6 +348,7 @@ std::string TableReader::FindAsStored(const TableSchema& table, const Column& co
 
 void TableReader::Lookup(const TableSchema& table, const ColumnIds& columns,
                          std::span<const Key> keys, RowSet& out, std::string_view locking) {
+  const size_t first = out.rows.size();
   InChunks(MatchTerms(table, columns, keys), [&](std::span<const std::string> some) {
     // A scan, which a small table invites, would wait for the locks of other rows.
     const bool forced = !locking.empty() && DetailOf(table).key_is_primary && columns == table.key;
@@ -306,6 +357,22 @@ void TableReader::Lookup(const TableSchema& table, const ColumnIds& columns,
         fmt::format("{} {}WHERE {}{}", QuoteName(DetailOf(table).name),
                     forced ? "FORCE INDEX (PRIMARY) " : "", AnyOf(table, columns, some), locking),
         SIZE_MAX, out);
+  });
+  if (!locking.empty()) return;  // A write could not name such a row.
+
+  // These may scan, so a key that names one row and has found it is spared.
+  const bool unique = columns == table.key || std::ranges::count(table.unique_indexes, columns) > 0;
+  std::set<std::string> twins;
+  for (const Key& key : keys) {
+    std::optional<std::string> condition = TwinsOf(table, columns, key);
+    const auto has_key = [&](Row row) { return KeyOf(row, columns) == key; };
+    if (!condition || (unique && std::ranges::any_of(std::span(out.rows).subspan(first), has_key)))
+      continue;
+    twins.insert(std::move(*condition));
+  }
+  InChunks(std::vector(twins.begin(), twins.end()), [&](std::span<const std::string> some) {
+    Select(table, fmt::format("{} WHERE {}", QuoteName(DetailOf(table).name), Join(some, " OR ")),
+           SIZE_MAX, out);
   });
 }
 

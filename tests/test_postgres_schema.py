@@ -119,6 +119,77 @@ def test_partitions(database, redis, freshet):
     follow(database, redis, freshet, statements, ["t", "low"])
 
 
+@pytest.mark.engines("postgres-14", "postgres", "postgres-18")
+def test_harmless_ddl_is_told_from_its_harmful_likes(database, redis, freshet):
+    database.execute("""
+        CREATE TYPE mood AS ENUM ('sad');
+        CREATE TABLE t (id int PRIMARY KEY, n int, m mood) PARTITION BY LIST (id);
+        CREATE TABLE p1 PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES (1, 1, 'sad')""")
+
+    def partition(number):
+        return f"CREATE TABLE p{number} PARTITION OF t FOR VALUES IN ({number})"
+
+    def rebuilt_by(*statements, stopped=False):
+        if stopped:
+            freshet.stop()
+        before = 0 if stopped else rebuilds(freshet)["t"]
+        database.run(*statements)
+        if stopped:
+            freshet.start()
+        freshet.wait()
+        assert_mirrored(database, redis, "t")
+        return rebuilds(freshet)["t"] > before
+
+    follow(database, redis, freshet, [])
+    assert not rebuilt_by(partition(2))
+    assert not rebuilt_by("ALTER TYPE mood ADD VALUE 'glad' BEFORE 'sad'")
+    assert not rebuilt_by("INSERT INTO t VALUES (2, 2, 'glad')")
+    assert not rebuilt_by("VACUUM FULL t")
+    harmless = [partition(3), "ALTER TYPE mood ADD VALUE 'calm'", "CLUSTER p1 USING p1_pkey"]
+    assert not rebuilt_by(*harmless, "UPDATE t SET n = 5", stopped=True)
+    assert not rebuilt_by("INSERT INTO t VALUES (3, 3, 'calm')", stopped=True)
+
+    assert rebuilt_by("DROP TABLE p3")
+    assert not rebuilt_by(partition(3))
+    assert not rebuilt_by("INSERT INTO t VALUES (3, 3, 'calm')")
+    assert rebuilt_by("ALTER TABLE t DETACH PARTITION p3")
+    assert rebuilt_by(partition(4) + "; INSERT INTO t VALUES (4)")
+    assert rebuilt_by("ALTER TABLE t ALTER n TYPE int USING n + 1", "VACUUM FULL t", stopped=True)
+    assert rebuilt_by("ALTER TYPE mood RENAME VALUE 'glad' TO 'merry'")
+    # Afterwards the catalog looks as if two labels had only been added.
+    swap = [
+        "ALTER TYPE mood ADD VALUE 'x'",
+        "UPDATE t SET m = 'x'",
+        "ALTER TYPE mood RENAME VALUE 'x' TO 'y'",
+        "ALTER TYPE mood ADD VALUE 'x'",
+    ]
+    assert rebuilt_by(*swap, stopped=True)
+
+    assert not rebuilt_by(partition(5))
+    assert not rebuilt_by("INSERT INTO t VALUES (5)")
+    assert rebuilt_by(f"COMMENT ON PUBLICATION {PUBLICATION} IS 'mine'; DROP TABLE p5")
+
+
+def test_values_that_print_as_the_name_of_an_object(database, redis, freshet):
+    database.execute("""
+        CREATE SCHEMA s; CREATE TABLE s.named (); CREATE TYPE kind AS ENUM ();
+        CREATE FUNCTION f() RETURNS int RETURN 1;
+        CREATE TABLE other (id int PRIMARY KEY);
+        CREATE TABLE t (id int PRIMARY KEY, c regclass, k regtype[], p regprocedure, n regnamespace,
+            p1 regproc, o1 regoper, o2 regoperator, r regrole, a aclitem, c1 regconfig,
+            d regdictionary, l regcollation);
+        INSERT INTO t VALUES (1, 's.named', '{kind}', 'f()', 's')""")
+    statements = [
+        "ALTER TABLE s.named RENAME TO renamed",
+        "ALTER SCHEMA s RENAME TO z",
+        "ALTER TYPE kind RENAME TO sort",
+        "ALTER FUNCTION f RENAME TO g",
+        "DROP TABLE z.renamed",
+    ]
+    follow(database, redis, freshet, statements, ["t", "other"])
+    assert rebuilds(freshet)["other"] == 1
+
+
 def test_inheritance(database, redis, freshet):
     database.execute("""
         CREATE TABLE t (id int PRIMARY KEY, v text);

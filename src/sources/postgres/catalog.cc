@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "core/text.h"
@@ -25,8 +26,8 @@ constexpr std::string_view kRelationsSql = R"(
     c.relispartition OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass
                                 AND objid = c.oid AND deptype = 'e'),
     greatest(c.reltuples, 0)::int8,
-    concat_ws('|', c.oid, c.relpersistence, coalesce(nullif(c.reltoastrelid, 0), c.relfilenode),
-      p.oid, p.xmin,
+    concat_ws('|', c.oid, c.relpersistence), coalesce(nullif(c.reltoastrelid, 0), c.relfilenode),
+    concat_ws('|', p.oid, p.xmin,
       ARRAY(SELECT oid FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid =
             ANY (c.oid || ARRAY(SELECT pg_partition_ancestors(c.oid)::oid)) ORDER BY 1) {})
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -68,7 +69,7 @@ constexpr std::string_view kAttributesSql = R"(
       SELECT DISTINCT m[1] FROM regexp_matches(d.adbin, ':varattno (-?\d+)', 'g') m), ' ') END,
     CASE WHEN d.oid IS NOT NULL THEN d.adbin::text !~ 'COERCETODOMAIN' AND NOT EXISTS (
       SELECT FROM regexp_matches(d.adbin, 'funcid (\d+)', 'g') m WHERE m[1]::oid >= 16384) END,
-    d.adbin, pg_get_expr(k.adbin, 0), i.indrelid IS NOT NULL
+    d.adbin, pg_get_expr(k.adbin, 0), i.indrelid IS NOT NULL, a.xmin
   FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'f')
   LEFT JOIN pg_collation l ON l.oid = a.attcollation
   LEFT JOIN pg_attrdef d ON a.attgenerated <> '' AND d.adrelid = a.attrelid AND d.adnum = a.attnum
@@ -83,32 +84,34 @@ constexpr std::string_view kIndexesSql = R"(
   FROM pg_index WHERE indrelid >= 16384 AND indisunique AND indisvalid AND indislive
     AND indpred IS NULL AND indexprs IS NULL ORDER BY indisprimary DESC, indexrelid;)";
 
+constexpr std::string_view kLabelsSql =
+    "SELECT enumtypid, oid, xmin, enumlabel FROM pg_enum ORDER BY oid;";
+
 constexpr std::string_view kChildrenSql =
     "SELECT inhparent, inhrelid, xmin FROM pg_inherits WHERE NOT inhdetachpending ORDER BY 1, 2;";
 
-// DDL gives the catalog rows that it touches a new xmin; VACUUM and ANALYZE do not.
-std::string DigestSql(int version) {
-  const auto lasting = [](std::string_view column) {
-    return fmt::format("{0} >= 16384 AND {0} NOT IN (SELECT oid FROM temporary)", column);
-  };
-  std::vector<std::string> catalogs = {
-      "pg_class WHERE " + lasting("oid"),
-      "pg_attribute WHERE attnum > 0 AND " + lasting("attrelid"),
-      "pg_index WHERE " + lasting("indrelid"),
-      "pg_inherits WHERE " + lasting("inhrelid"),
-      "pg_type WHERE oid >= 16384 AND typrelid = 0 AND typelem = 0",
-      "pg_enum",
-      "pg_namespace",
-      "pg_publication",
-      "pg_publication_rel"};
-  if (version >= 15) catalogs.emplace_back("pg_publication_namespace");
-  for (std::string& catalog : catalogs) {
-    catalog = fmt::format("(SELECT sum(hashtextextended(xmin::text, 0)) FROM {})", catalog);
-  }
-  return fmt::format(
-      "WITH temporary AS (SELECT oid FROM pg_class WHERE relpersistence = 't') SELECT ARRAY[{}]",
-      Join(catalogs, ", "));
-}
+// A value of one of these types is an OID that prints as its object's name.
+struct NamingType {
+  uint32_t oid;
+  std::string_view names;  // SQL for every such value of a user's.
+};
+
+constexpr std::array<NamingType, 12> kNamingTypes{{
+    {24, "oid::regproc FROM pg_proc"},
+    {1033, "oid::regrole FROM pg_roles"},  // aclitem
+    {2202, "oid::regprocedure FROM pg_proc"},
+    {2203, "oid::regoper FROM pg_operator"},
+    {2204, "oid::regoperator FROM pg_operator"},
+    {2205,
+     "oid::regclass FROM pg_class WHERE relpersistence <> 't' AND relnamespace <> "
+     "'pg_toast'::regnamespace"},
+    {2206, "oid::regtype FROM pg_type WHERE typnamespace::regnamespace::text !~ '^pg_temp_'"},
+    {3734, "oid::regconfig FROM pg_ts_config"},
+    {3769, "oid::regdictionary FROM pg_ts_dict"},
+    {4089, "oid::regnamespace FROM pg_namespace WHERE nspname !~ '^pg_'"},
+    {4096, "oid::regrole FROM pg_roles"},
+    {4191, "oid::regcollation FROM pg_collation"},
+}};
 
 struct TypeInfo {
   uint32_t base = 0;  // Of a domain.
@@ -119,6 +122,7 @@ struct TypeInfo {
   std::string signature;
   uint32_t element = 0;    // Of an array.
   std::string definition;  // Of a domain or an enum.
+  std::vector<Label> labels;
 };
 
 // Puts the results of the queries above together.
@@ -136,7 +140,11 @@ class RelationLoader {
     relation.logged = row.Bool();
     relation.is_part = row.Bool();
     relation.estimated_rows = row.Number<uint64_t>();
-    relation.signature = row.Text();
+    const std::string identity = row.Text();
+    relation.storage = row.Text();
+    const std::string membership = row.Text();
+    relation.signature = fmt::format("{}|{}|{}", identity, relation.storage, membership);
+    relation.shape = identity + membership;
   }
 
   void AddType(Fields row) {
@@ -149,6 +157,33 @@ class RelationLoader {
             row.Text(),
             row.Number<uint32_t>(),
             row.Text()};
+  }
+
+  void AddLabel(Fields row) {
+    const auto type = types_.find(row.Number<uint32_t>());
+    if (type == types_.end()) return;
+    type->second.labels.push_back({row.Number<uint32_t>(), row.Number<uint32_t>(), row.Text()});
+  }
+
+  // After the types, and before the attributes: makes the names of objects part of the signatures
+  // of the types that print them. Returns SQL for those names, and its value.
+  std::pair<std::string, std::string> AddNames(Connection& connection) {
+    std::vector<uint32_t> used;
+    std::vector<std::string> sums;
+    for (const NamingType& type : kNamingTypes) {
+      if (!types_.contains(type.oid)) continue;
+      used.push_back(type.oid);
+      sums.push_back(
+          fmt::format("(SELECT coalesce(sum(hashtextextended(o::text, o::oid::int8)), 0) "
+                      "FROM (SELECT {}) n(o) WHERE o::oid >= 16384 OR o::oid = 2200)",
+                      type.names));
+    }
+    if (used.empty()) return {"''", ""};
+    std::string sql = fmt::format("concat_ws(' ', {})", Join(sums, ", "));
+    std::string value = connection.Query("SELECT " + sql)[0].Text();
+    const std::vector<std::string_view> parts = Split(value, ' ');
+    for (size_t i = 0; i < used.size(); ++i) types_[used[i]].signature += parts.at(i);
+    return {std::move(sql), std::move(value)};
   }
 
   void AddAttribute(Fields row) {
@@ -177,11 +212,18 @@ class RelationLoader {
     attribute.computed_default =
         !attribute.default_value && !default_sql.empty() && !default_sql.starts_with("NULL::");
     attribute.leads_index = row.Bool();
+    attribute.is_enum = types_[base].is_enum;
+    attribute.labels = types_[base].labels;
+    relation->column_versions += row.Text() + ' ';
     // A length is left out: a change of it that alters values comes with a rewrite.
-    relation->signature += fmt::format("|{} {} {}", attribute.number, HashHex(attribute.name),
-                                       SignatureOf(attribute.type));
-    if (attribute.generated != '\0')
-      relation->signature += attribute.sql_type + attribute.expression;
+    const auto describe = [&](const std::string& type) {
+      return fmt::format(
+          "|{} {} {}{}", attribute.number, HashHex(attribute.name), type,
+          attribute.generated == '\0' ? "" : attribute.sql_type + attribute.expression);
+    };
+    relation->signature += describe(SignatureOf(attribute.type));
+    relation->shape +=
+        describe(attribute.is_enum ? std::to_string(attribute.type) : SignatureOf(attribute.type));
   }
 
   void AddIndex(Fields row) {
@@ -198,10 +240,12 @@ class RelationLoader {
 
   void AddChild(Fields row) {
     Relation* const parent = Find(row.Number<uint32_t>());
-    const Relation* const child = Find(row.Number<uint32_t>());
+    Relation* const child = Find(row.Number<uint32_t>());
     if (parent == nullptr || child == nullptr) return;
     parent->children.push_back(child->oid);
-    parent->signature += fmt::format("|{}@{}", child->oid, row.View());
+    const std::string_view version = row.View();
+    parent->signature += fmt::format("|{}@{}", child->oid, version);
+    child->shape += fmt::format("|{}@{}", parent->oid, version);
   }
 
   Relations Finish() {
@@ -286,27 +330,26 @@ Catalog CatalogReader::Read() {
   const int version = connection_.version();
   const std::vector<Result> results = connection_.Script(fmt::format(
       "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {}; {}{}{}{}{}{} "
+      "SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = {};{}"
       "SELECT pg_catalog.current_schema()",
-      DigestSql(version),
+      watch_.DigestSql(),
       fmt::format(fmt::runtime(kRelationsSql), version >= 15 ? kSchemaMembershipSql : "",
                   connection_.Literal(publication_)),
-      kTypesSql, kAttributesSql, kIndexesSql, kChildrenSql, Connection::kUserSearchPath));
+      kTypesSql, kAttributesSql, kIndexesSql, kChildrenSql, kLabelsSql,
+      connection_.Literal(publication_), Connection::kUserSearchPath));
   RelationLoader loader;
   for (const Fields& row : results.at(2).rows()) loader.AddRelation(row);
   for (const Fields& row : results.at(3).rows()) loader.AddType(row);
+  for (const Fields& row : results.at(7).rows()) loader.AddLabel(row);
+  auto [names_sql, names] = loader.AddNames(connection_);
   for (const Fields& row : results.at(4).rows()) loader.AddAttribute(row);
   for (const Fields& row : results.at(5).rows()) loader.AddIndex(row);
   for (const Fields& row : results.at(6).rows()) loader.AddChild(row);
-  digest_ = results.at(1)[0].Text();
-  snapshot_.clear();
-  return DescribeTables(loader.Finish(), results.back()[0].Text(), version);
-}
-
-bool CatalogReader::Changed(const std::string& snapshot) {
-  if (snapshot == snapshot_) return false;
-  if (connection_.Prepared(DigestSql(connection_.version()))[0].View() != digest_) return true;
-  snapshot_ = snapshot;
-  return false;
+  watch_.Reset(results.at(1)[0].Text(), std::move(names_sql), std::move(names));
+  if (owns_publication_) lineage_ = Lineage::Parse(results.at(8)[0].View());
+  Catalog catalog = DescribeTables(loader.Finish(), results.back()[0].Text(), version);
+  for (TableSchema& table : catalog) lineage_.Apply(table);
+  return catalog;
 }
 
 }  // namespace freshet::postgres

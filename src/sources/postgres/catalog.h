@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "core/schema.h"
+#include "sources/postgres/catalog_watch.h"
 #include "sources/postgres/connection.h"
+#include "sources/postgres/lineage.h"
 
 namespace freshet::postgres {
 
@@ -15,19 +17,24 @@ ValueKind KindOfType(uint32_t base_type);
 class CatalogReader {
  public:
   // Fingerprints cover each table's membership of `publication`.
-  CatalogReader(Connection& connection, std::string publication)
-      : connection_(connection), publication_(std::move(publication)) {}
+  CatalogReader(Connection& connection, std::string publication, bool owns_publication)
+      : connection_(connection),
+        publication_(std::move(publication)),
+        owns_publication_(owns_publication) {}
 
   Catalog Read();
+  // As of the last Read().
+  const Lineage& lineage() const { return lineage_; }
 
   // Whether any DDL has been committed since the last Read(), up to `snapshot` at least.
-  bool Changed(const std::string& snapshot);
+  bool Changed(const std::string& snapshot) { return watch_.Changed(snapshot); }
 
  private:
   Connection& connection_;
   std::string publication_;
-  std::string digest_;    // As of the last Read().
-  std::string snapshot_;  // One in which the digest was still the same.
+  bool owns_publication_;
+  Lineage lineage_;
+  CatalogWatch watch_{connection_};
 };
 
 }  // namespace freshet::postgres

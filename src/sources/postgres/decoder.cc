@@ -110,7 +110,7 @@ void Decoder::ReadChanges(char type, Lsn lsn, ByteReader message, Batch& batch) 
   if (type == 'T') {
     rows_.ReadTruncate(message, batch);
   } else {
-    rows_.ReadRow(type, message, batch);
+    rows_.ReadRow(type, lsn, message, batch);
   }
   if (has_events_ && batch.changes.size() > changes) Stamp(batch, changes, lsn);
   transaction_changes_ += batch.changes.size() - changes;

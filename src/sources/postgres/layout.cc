@@ -15,6 +15,15 @@ Layout::Layout(const TableSchema& schema, uint32_t index, RelationPtr leaf)
   for (const Column& column : schema.columns) cells.push_back(relation->Find(column.name));
   for (uint32_t cell = 0; cell < schema.columns.size(); ++cell) {
     const Attribute* const attribute = cells[cell];
+    const LabelSteps& steps = DetailOf(schema).label_steps;
+    if (!steps.empty() && attribute != nullptr && attribute->is_enum) {
+      auto& trusted_from = labels[cell];
+      for (const Label& label : attribute->labels) {
+        // One that is newer than the notes has changed the fingerprint.
+        const auto step = steps.lower_bound(label.oid);
+        trusted_from[label.name] = step == steps.end() ? 0 : step->second;
+      }
+    }
     if (attribute == nullptr || attribute->generated == '\0') continue;
     Formula& formula = formulas.emplace_back(Formula{.cell = cell});
     for (const int number : attribute->inputs) {

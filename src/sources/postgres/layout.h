@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "core/schema.h"
@@ -27,6 +30,8 @@ struct Layout {
   size_t leaves;                        // Of the table, this one included.
   std::vector<const Attribute*> cells;  // Null for a column that the relation lacks.
   std::vector<Formula> formulas;
+  // For each cell of an enum, where the log starts to be trusted with each label. See LabelSteps.
+  std::map<uint32_t, std::map<std::string, Lsn, std::less<>>> labels;
 };
 
 // One for each leaf of each table.

@@ -1,5 +1,7 @@
 #include "sources/postgres/postgres_source.h"
 
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "sources/postgres/catalog.h"
@@ -44,9 +46,14 @@ class PostgresDatabase final : public Database {
   void Publish(const TableList& tables) override {
     const std::scoped_lock lock(shared_->mutex);
     EarlyWriters& writers = shared_->early_writers;
-    if (shared_->owns_publication()) writers.NoteAll(connection_, publication_.Match(tables));
+    std::vector<uint32_t> added;
+    if (shared_->owns_publication()) added = publication_.Match(tables);
+    writers.NoteAll(connection_, added);
     writers.NoteOlder(connection_, publication_.name());
     writers.Await(connection_);
+    if (shared_->owns_publication() && (!added.empty() || !catalog_.lineage().Describes(tables))) {
+      NoteLineage(tables);
+    }
   }
 
   std::string StartLog() override {
@@ -123,6 +130,25 @@ class PostgresDatabase final : public Database {
   }
 
  private:
+  void NoteLineage(const TableList& published) {
+    // Publishing has changed them. One that has gained a relation since is not wholly in the log.
+    std::map<uint32_t, const TableDetail*> wanted;
+    for (const auto& table : published) wanted[DetailOf(*table).root->oid] = &DetailOf(*table);
+    TableList tables;
+    for (TableSchema& table : catalog_.Read()) {
+      const TableDetail& detail = DetailOf(table);
+      const auto found = wanted.find(detail.root->oid);
+      if (found == wanted.end()) continue;
+      if (!std::ranges::equal(detail.leaves, found->second->leaves, {}, &Relation::oid,
+                              &Relation::oid)) {
+        throw Error(ErrorKind::kSchemaChanged, "a table changed while it was being published",
+                    "none is needed");
+      }
+      tables.push_back(std::make_shared<const TableSchema>(std::move(table)));
+    }
+    publication_.Comment(catalog_.lineage().Next(connection_, tables).Serialize());
+  }
+
   std::string PlaceOfSlot() {
     Connection replication(primary_.endpoint(), Connection::Mode::kReplication);
     const Lsn start = slot_.Read().confirmed;
@@ -168,7 +194,7 @@ class PostgresDatabase final : public Database {
   Connection connection_;
   Slot slot_{connection_, shared_->options.pipeline};
   Publication publication_{connection_, shared_->publication()};
-  CatalogReader catalog_{connection_, shared_->publication()};
+  CatalogReader catalog_{connection_, shared_->publication(), shared_->owns_publication()};
   RowReader rows_{connection_};
   Barrier barrier_{connection_};
 };

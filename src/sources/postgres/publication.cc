@@ -228,6 +228,12 @@ std::vector<uint32_t> Publication::Match(const TableList& tables) {
   return added;
 }
 
+void Publication::Comment(const std::string& text) {
+  if (!ReadState().owned) return;
+  connection_.Script(
+      fmt::format("COMMENT ON PUBLICATION {} IS {}", QuoteName(name_), connection_.Literal(text)));
+}
+
 void Publication::Drop() { connection_.Script("DROP PUBLICATION IF EXISTS " + QuoteName(name_)); }
 
 }  // namespace freshet::postgres

@@ -38,6 +38,9 @@ class Publication {
   // locks that this takes and waits for do not conflict with reading or writing rows.
   std::vector<uint32_t> Match(const TableList& tables);
 
+  // Does nothing if the role does not own it.
+  void Comment(const std::string& text);
+
   void Drop();
 
  private:

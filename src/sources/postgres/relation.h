@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <any>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,9 +11,22 @@
 #include <vector>
 
 #include "core/schema.h"
+#include "sources/postgres/position.h"
 
 // What the catalog says of a table, beyond what TableSchema holds. Names called sql_* are quoted.
 namespace freshet::postgres {
+
+// Of an enum.
+struct Label {
+  uint32_t oid = 0;
+  uint32_t version = 0;  // Changes when it is renamed.
+  std::string name;
+};
+
+// When labels were added to a table's enums without a rebuild: the highest OID of each step, and
+// where the log ended when it was noted. Until then a label may have had another name, so an
+// earlier row that holds it cannot be trusted. The first step is at 0.
+using LabelSteps = std::map<uint32_t, Lsn>;
 
 struct Attribute {
   int number = 0;
@@ -30,6 +44,8 @@ struct Attribute {
   std::string definition;  // As Column::base_type.
   std::optional<std::string> default_value;
   bool computed_default = false;
+  bool is_enum = false;  // Or a domain over one.
+  std::vector<Label> labels;
 
   char generated = '\0';    // s for stored, v for virtual.
   std::string expression;   // As the catalog stores it.
@@ -65,6 +81,11 @@ struct Relation {
   std::vector<UniqueIndex> indexes;  // The primary key first, then the oldest.
   std::vector<uint32_t> children;    // Partitions, or tables that inherit from this one.
   std::string signature;             // This relation's share of a fingerprint.
+  // For Lineage: the signature without storage, children and `labels`; what a rewrite replaces; and
+  // what any change to a column does.
+  std::string shape;
+  std::string storage;
+  std::string column_versions;
 
   const Attribute* Find(std::string_view column) const {
     const auto found = std::ranges::find(attributes, column, &Attribute::name);
@@ -86,6 +107,11 @@ struct TableDetail {
   std::vector<RelationPtr> leaves;
   // Whether two rows can have one key, if only inside a transaction.
   bool keys_collide = false;
+
+  std::vector<RelationPtr> family;  // The root and all below it.
+  std::string key_signature;
+  std::string plain_fingerprint;  // By the catalog alone.
+  LabelSteps label_steps;         // Empty unless Lineage has a note of the table.
 };
 
 inline const TableDetail& DetailOf(const TableSchema& table) {

@@ -29,6 +29,15 @@ bool VacatesKey(const Layout& layout, const Change& change) {
       layout.key, [&](uint32_t cell) { return change.before[cell] != change.after[cell]; });
 }
 
+bool HasTrustedLabels(const Layout& layout, Row row, Lsn lsn) {
+  return std::ranges::all_of(layout.labels, [&](const auto& column) {
+    const auto& [cell, trusted_from] = column;
+    if (!row[cell].has_value()) return true;
+    const auto label = trusted_from.find(row[cell].text());
+    return label != trusted_from.end() && lsn >= label->second;
+  });
+}
+
 // Whether what was logged for one type is still text that the other could have.
 bool Converts(uint32_t from, uint32_t to) {
   constexpr uint32_t kText = 25;
@@ -119,12 +128,16 @@ const std::vector<RowDecoder::Route>& RowDecoder::RoutesOf(ByteReader& message) 
   return found->second;
 }
 
-void RowDecoder::ReadRow(char type, ByteReader message, Batch& batch) {
+void RowDecoder::ReadRow(char type, Lsn lsn, ByteReader message, Batch& batch) {
   for (const Route& route : RoutesOf(message)) {
-    if (route.fits || (route.keyed && route.layout->has_events)) {
-      Emit(route, ReadChange(route, type, message, batch.arena), batch);
+    bool fits = route.fits;
+    if (fits || (route.keyed && route.layout->has_events)) {
+      const Change change = ReadChange(route, type, message, batch.arena);
+      Emit(route, change, batch);
+      fits =
+          fits && (change.after == nullptr || HasTrustedLabels(*route.layout, change.after, lsn));
     }
-    if (!route.fits) Reset(route.layout->table, batch);
+    if (!fits) Reset(route.layout->table, batch);
   }
 }
 

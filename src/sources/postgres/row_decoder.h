@@ -29,7 +29,7 @@ class RowDecoder {
   // Returns whether a followed relation has another shape than the catalog gave it.
   bool ReadRelation(ByteReader message);
   // `type` is I, U or D.
-  void ReadRow(char type, ByteReader message, Batch& batch);
+  void ReadRow(char type, Lsn lsn, ByteReader message, Batch& batch);
   void ReadTruncate(ByteReader message, Batch& batch);
 
   void BeginTransaction() { ++transaction_; }

@@ -191,13 +191,15 @@ TableSchema DescribeTable(const Relations& relations, const RelationPtr& root, i
                      .keys_collide = inherited || (key != nullptr && !key->immediate)};
   std::string signature = detail.keys_collide ? "loose" : "strict";
   for (const uint32_t id : table.key) signature += QuoteName(table.columns[id].name);
-  for (const RelationPtr& member : Family(relations, root)) {
+  detail.key_signature = signature;
+  detail.family = Family(relations, root);
+  for (const RelationPtr& member : detail.family) {
     signature += member->signature + '\n';
     if (member->kind == 'p') continue;
     detail.leaves.push_back(member);
     table.estimated_rows += member->estimated_rows;
   }
-  table.fingerprint = HashHex(signature);
+  table.fingerprint = detail.plain_fingerprint = HashHex(signature);
   table.problem = FindProblem(detail, key, version);
   table.lacks_old_values = FindMissingOldValues(detail);
   table.detail = std::move(detail);

@@ -58,7 +58,7 @@ def broker(certificates, tmp_path_factory):
 
 @pytest.fixture
 def secured(database, broker, certificates, new_freshet):
-    """secured(listener, **options): a Freshet that is configured and not started, and its prefix."""
+    """secured(listener, **options): a Freshet, configured and not started, and its prefix."""
     database.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)")
 
     def make(listener, **options):

@@ -71,7 +71,7 @@ class _Table:
         self._freshet.run("verify", timeout=900)
         verified = rows / (time.perf_counter() - start)
         _, seconds = limits.exchange(self._redis_port, (encode("HGETALL", k) for k in self._keys))
-        hgetall = Reference("pipelined HGETALL", rows / seconds)
+        hgetall = Reference("HGETALL and SCAN", rows / (seconds + self._key_scan_seconds()))
         select = Reference("SELECT *", rows / self._scan_seconds())
         yield self._figure("verify", "rows/s", verified, hgetall, select)
 
@@ -123,6 +123,14 @@ class _Table:
     def _login(self) -> list[object]:
         engine, _, *account = sql_login(self._database)
         return [engine, self._sql_port, *account]
+
+    def _key_scan_seconds(self) -> float:
+        """Redis's own time for a SCAN of every key, which is how extra ones are found."""
+        client = self._redis.client
+        client.config_resetstat()
+        for _ in client.scan_iter("t:*", count=2000):
+            pass
+        return float(client.info("commandstats")["cmdstat_scan"]["usec"]) / 1e6
 
     def _scan_seconds(self) -> float:
         return 1 / _replay([b"SELECT * FROM t"], *self._login(), clients=1)

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kDocumentKeysPerQuery = 1024;
 constexpr size_t kFirstSliceRows = 8;
 constexpr size_t kMostRememberedWrites = 50'000;
-constexpr size_t kBytesPerCommit = size_t{4} << 20;
+constexpr size_t kBytesPerCommit = size_t{1} << 20;
 constexpr size_t kBytesPerDocumentWrite = 256;
 
 template <typename Use>

@@ -1,35 +1,58 @@
 #include "pipeline/row_walk.h"
 
+#include <future>
+#include <utility>
+
 namespace freshet {
 
 void RowWalk::Read(size_t most_rows) {
-  const TableSchema& schema = *context_.plan.tables[table_];
-  chunk_.Clear();
-  const size_t rows = std::min(most_rows, context_.sizer.rows(table_));
-  const bool at_end =
-      filter_.lowest.empty() && filter_.highest.empty()
-          ? context_.database.Scan(schema, cursor_, rows, 2 * ReadSizer::kBytes, chunk_)
-          : context_.database.ScanWhere(schema, filter_, cursor_, rows, 2 * ReadSizer::kBytes,
-                                        chunk_);
-  context_.sizer.Learn(table_, chunk_);
-  window_.emplace(context_.windows, table_, context_.database.EndOfLog());
-  at_end_ = at_end;
-  numbers_.clear();
-  for (const Row row : chunk_.rows) numbers_.push_back(window_->Watch(Pack(row, schema.key)));
+  Fetch(cursor_, std::min(most_rows, context_.sizer.rows(table_)), chunk_);
+  Open();
 }
 
-std::vector<Row> RowWalk::Untouched() const {
-  std::vector<Row> rows;
-  rows.reserve(numbers_.size());
-  for (size_t i = 0; i < numbers_.size(); ++i) {
-    if (window()->fate(numbers_[i]) == Window::Fate::kUntouched) rows.push_back(chunk_.rows[i]);
-  }
-  return rows;
+void RowWalk::Fetch(const Key& after, size_t rows, Chunk& chunk) const {
+  const TableSchema& schema = *context_.plan.tables[table_];
+  Database& database = context_.database;
+  constexpr size_t kMostBytes = 2 * ReadSizer::kBytes;
+  chunk.read.Clear();
+  chunk.at_end = filter_.lowest.empty() && filter_.highest.empty()
+                     ? database.Scan(schema, after, rows, kMostBytes, chunk.read)
+                     : database.ScanWhere(schema, filter_, after, rows, kMostBytes, chunk.read);
+  chunk.barrier = database.EndOfLog();
 }
+
+void RowWalk::Open() {
+  context_.sizer.Learn(table_, chunk_.read);
+  window_.emplace(context_.windows, table_, chunk_.barrier, &chunk_.read.rows,
+                  &context_.plan.tables[table_]->key);
+  at_end_ = chunk_.at_end;
+}
+
+std::vector<Row> RowWalk::Untouched() const { return window()->UntouchedRows(); }
 
 void RowWalk::Advance() {
   window_.reset();
-  if (!chunk_.rows.empty()) cursor_ = KeyOf(chunk_.rows.back(), context_.plan.tables[table_]->key);
+  if (!rows().empty()) cursor_ = KeyOf(rows().back(), context_.plan.tables[table_]->key);
+}
+
+void RowWalk::UseAndReadOn(const std::function<void()>& use) {
+  std::future<void> fetched;
+  if (!at_end_) {
+    fetched = std::async(std::launch::async, &RowWalk::Fetch, this,
+                         KeyOf(rows().back(), context_.plan.tables[table_]->key),
+                         context_.sizer.rows(table_), std::ref(next_));
+  }
+  use();
+  Advance();
+  if (!fetched.valid()) return;
+  try {
+    fetched.get();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kBusy || error.kind() == ErrorKind::kSchemaChanged) return;
+    throw;
+  }
+  std::swap(chunk_, next_);
+  Open();
 }
 
 }  // namespace freshet

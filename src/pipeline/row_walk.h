@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -19,24 +20,36 @@ class RowWalk {
   const Window* window() const { return window_ ? &*window_ : nullptr; }
 
   // The chunk, and those of its rows that are still as they were read. Valid until the next Read().
-  const std::vector<Row>& rows() const { return chunk_.rows; }
+  const std::vector<Row>& rows() const { return chunk_.read.rows; }
   std::vector<Row> Untouched() const;
 
   // Closes the window and moves the cursor past the chunk.
   void Advance();
+  // Calls `use`, which must leave the database alone, and then Advance(). Meanwhile another thread
+  // reads the next chunk, so there is a window() again unless the table has ended or is busy.
+  void UseAndReadOn(const std::function<void()>& use);
 
   uint32_t table() const { return table_; }
   const Key& cursor() const { return cursor_; }
   bool done() const { return at_end_ && !window_; }
 
  private:
+  struct Chunk {
+    RowSet read;
+    PositionPtr barrier;
+    bool at_end = false;
+  };
+
+  void Fetch(const Key& after, size_t rows, Chunk& chunk) const;
+  void Open();
+
   Context& context_;
   uint32_t table_;
   Key cursor_;
   RowFilter filter_;
   bool at_end_ = false;
-  RowSet chunk_;
-  std::vector<size_t> numbers_;
+  Chunk chunk_;
+  Chunk next_;
   std::optional<Window> window_;
 };
 

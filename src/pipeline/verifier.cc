@@ -69,8 +69,13 @@ bool Verifier::Finish(const Position* position) {
   if (!reading_ || !Passed(position)) return false;
   reading_ = false;
   if (walk_) {
-    CompareChunk(*walk_);
-    walk_->Advance();
+    if (documents_.empty()) {
+      walk_->UseAndReadOn([this] { CompareChunk(*walk_); });
+      reading_ = walk_->window() != nullptr;
+    } else {
+      CompareChunk(*walk_);
+      walk_->Advance();
+    }
     if (walk_->done()) walk_.reset();
   } else {
     TakeOrphans();

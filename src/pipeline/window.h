@@ -24,7 +24,10 @@ class Window {
   enum class Fate : uint8_t { kUntouched, kStale, kWritten };
   static constexpr uint32_t kKeys = UINT32_MAX;
 
-  Window(Windows& windows, uint32_t table, PositionPtr barrier);
+  // It watches any `rows` by the columns `key`; both must outlive it. They are indexed only if the
+  // stream touches their table.
+  Window(Windows& windows, uint32_t table, PositionPtr barrier,
+         const std::vector<Row>* rows = nullptr, const ColumnIds* key = nullptr);
   ~Window();
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
@@ -32,6 +35,7 @@ class Window {
   // Returns a number for fate(), counted from 0; the same number for the same name.
   size_t Watch(const std::string& name);
   Fate fate(size_t number) const { return fates_[number]; }
+  std::vector<Row> UntouchedRows() const;
 
   // With no position there is no stream, and so nothing to wait for.
   bool Passed(const Position* position) const {
@@ -49,9 +53,14 @@ class Window {
  private:
   friend class Windows;
 
+  Fate* Find(std::string_view name);
+
   Windows& windows_;
   uint32_t table_;
   PositionPtr barrier_;
+  const std::vector<Row>* rows_;
+  const ColumnIds* key_;
+  std::vector<size_t> row_numbers_;
   absl::flat_hash_map<std::string, size_t> numbers_;
   std::vector<Fate> fates_;
   absl::flat_hash_set<std::string> cascades_;

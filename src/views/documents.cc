@@ -23,19 +23,18 @@ class Matcher {
 
   // The JSON of the embed for each of `outer`, in `arena`.
   std::vector<std::string_view> Render(std::span<const Row> outer, Arena& arena) {
-    Read(outer);
+    std::vector<Key> values;  // The distinct ones of `outer`, and then those of the rows read.
+    const std::vector<size_t> numbers = NumberValues(outer, values);
+    const size_t distinct = values.size();
+    Read(values);
     std::erase_if(read_.rows, [this](Row row) { return !embed_.Holds(row); });
     AddEmbeds(database_, embed_, read_.rows, read_.arena);
-
-    std::vector<Key> values;
-    values.reserve(read_.rows.size() + outer.size());
     for (const Row row : read_.rows) values.push_back(KeyOf(row, embed_.key_columns));
-    for (const Row row : outer) values.push_back(KeyOf(row, embed_.outer_columns));
     Equate(values);
 
     std::unordered_map<std::string, std::string> lists;
     for (size_t i = 0; i < read_.rows.size(); ++i) {
-      std::string& list = lists[Pack(values[i])];
+      std::string& list = lists[Pack(values[distinct + i])];
       if (!list.empty() && !embed_.many) continue;
       if (embed_.many) list.push_back(list.empty() ? '[' : ',');
       embed_.AppendJson(read_.rows[i], list);
@@ -43,28 +42,48 @@ class Matcher {
     std::unordered_map<std::string_view, std::string_view> texts;
     for (auto& [value, list] : lists) texts[value] = arena.Copy(embed_.many ? list += ']' : list);
 
-    std::vector<std::string_view> rendered(outer.size(), embed_.many ? "[]" : "null");
-    for (size_t i = 0; i < outer.size(); ++i) {
-      if (!HasValues(outer[i], embed_.outer_columns)) continue;
-      const auto found = texts.find(Pack(values[read_.rows.size() + i]));
-      if (found != texts.end()) rendered[i] = found->second;
+    const std::string_view nothing = embed_.many ? "[]" : "null";
+    std::vector<std::string_view> by_number(distinct, nothing);
+    for (size_t i = 0; i < distinct; ++i) {
+      if (const auto found = texts.find(Pack(values[i])); found != texts.end()) {
+        by_number[i] = found->second;
+      }
+    }
+    std::vector<std::string_view> rendered;
+    rendered.reserve(outer.size());
+    for (const size_t number : numbers) {
+      rendered.push_back(number == kNoValue ? nothing : by_number[number]);
     }
     return rendered;
   }
 
  private:
-  void Read(std::span<const Row> outer) {
-    std::vector<Key> keys;
-    for (const Row row : outer) {
-      if (HasValues(row, embed_.outer_columns)) keys.push_back(KeyOf(row, embed_.outer_columns));
+  static constexpr size_t kNoValue = SIZE_MAX;
+
+  // Collects the distinct values that `outer` is matched by, and says which each row has.
+  std::vector<size_t> NumberValues(std::span<const Row> outer, std::vector<Key>& values) const {
+    std::unordered_map<std::string, size_t> known;
+    std::vector<size_t> numbers(outer.size(), kNoValue);
+    std::string packed;
+    for (size_t i = 0; i < outer.size(); ++i) {
+      if (!HasValues(outer[i], embed_.outer_columns)) continue;
+      packed.clear();
+      AppendPacked(outer[i], embed_.outer_columns, packed);
+      const auto [entry, added] = known.try_emplace(packed, values.size());
+      if (added) values.push_back(KeyOf(outer[i], embed_.outer_columns));
+      numbers[i] = entry->second;
     }
+    return numbers;
+  }
+
+  void Read(const std::vector<Key>& keys) {
     // Of keys that the database finds equal only one is asked for, or its rows could come twice.
     std::vector<Key> classes = keys;
     Equate(classes);
     std::unordered_set<std::string> seen;
     std::vector<Key> distinct;
     for (size_t i = 0; i < keys.size(); ++i) {
-      if (seen.insert(Pack(classes[i])).second) distinct.push_back(std::move(keys[i]));
+      if (seen.insert(Pack(classes[i])).second) distinct.push_back(keys[i]);
     }
     for (size_t start = 0; start < distinct.size(); start += kKeysPerMatch) {
       ReadSome(

@@ -7,11 +7,12 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import harness
+from bench.chart import chart
 from bench.context import BENCHMARKS, Bench
 from bench.figure import Figure, markdown_table
 from bench.mirrors import DEBEZIUM_TUNING, JVM_OPTIONS, Debezium
@@ -22,6 +23,10 @@ _SERVER_SETTINGS: dict[str, dict[str, object]] = {
     "mariadb": {"innodb_buffer_pool_size": "1G", "innodb_log_file_size": "1G"},
     "postgres": {"shared_buffers": "512MB", "max_wal_size": "8GB", "autovacuum": "off"},
 }
+# The database plays little part in these, so a run of everything has them on the first alone.
+_ONCE = (
+    "all_sinks cluster fetch history_large http kurrentdb near_cache proxy redis_tls relay search"
+)
 _MIN_ROWS = 1000
 _MAX_WARM_UP_ROWS = 300_000
 
@@ -44,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--redis", choices=harness.ALL_REDIS, default="redis")
     parser.add_argument("--no-peer", action="store_true", help="measure only Freshet and limits")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="an SVG of the first database's")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in BENCHMARKS]:
         parser.error(f"no benchmark is named {unknown[0]}: choose from {', '.join(BENCHMARKS)}")
@@ -52,10 +58,12 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def measure(server: harness.DatabaseServer, arguments: argparse.Namespace) -> Iterator[Figure]:
+def measure(
+    server: harness.DatabaseServer, names: Sequence[str], arguments: argparse.Namespace
+) -> Iterator[Figure]:
     with Debezium(warm_up_rows=min(2 * arguments.rows, _MAX_WARM_UP_ROWS)) as debezium:
         peer = None if arguments.no_peer else debezium
-        for name in arguments.names or BENCHMARKS:
+        for name in names:
             start = time.monotonic()
             with ExitStack() as cleanup:
                 yield from BENCHMARKS[name](
@@ -85,14 +93,17 @@ def main() -> None:
     for module in sorted(Path(__file__).parent.glob("*_bench.py")):
         importlib.import_module(f"bench.{module.stem}")
     arguments = parse_arguments()
-    for name in arguments.database or ["mysql-8.4", "postgres"]:
+    for number, name in enumerate(arguments.database or ["mysql-8.4", "postgres"]):
+        names = arguments.names or [n for n in BENCHMARKS if number == 0 or n not in _ONCE.split()]
         figures: list[Figure] = []
         with harness.database_server(name, **_SERVER_SETTINGS[name.split("-")[0]]) as server:
             setup = describe_setup(server, arguments.redis)
             try:
-                figures.extend(measure(server, arguments))
+                figures.extend(measure(server, names, arguments))
             finally:  # A failure must not cost the figures before it.
                 print(f"\n### {setup}\n\n{markdown_table(figures)}\n", flush=True)
+        if arguments.chart and number == 0:
+            arguments.chart.write_text(chart(figures))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,9 @@ def sysbench(bench: Bench) -> Iterator[Figure]:
     ]
     _quietly([*command, "prepare"])
     run = [*command, f"--threads={_CLIENTS}", f"--events={_TRANSACTIONS_PER_ROUND}", "--time=0"]
-    yield from _on_and_off(bench, "sysbench", database, ["sbtest1"], lambda: _quietly([*run, "run"]))
+    yield from _on_and_off(
+        bench, "sysbench", database, ["sbtest1"], lambda: _quietly([*run, "run"])
+    )
 
 
 @benchmark
@@ -106,7 +108,10 @@ def _on_and_off(
         freshet.start()
         freshet.wait()
     freshet.run("verify")
-    for column, work, unit in [(0, name, "transactions/s"), (1, "… database CPU", "µs/transaction")]:
+    for column, work, unit in [
+        (0, name, "transactions/s"),
+        (1, "… database CPU", "µs/transaction"),
+    ]:
         ours, alone = (statistics.median(row[column] for row in rows) for rows in (on, off))
         yield Figure(work, unit, ours, limit=Reference("without Freshet", alone))
 

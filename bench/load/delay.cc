@@ -41,7 +41,8 @@ void Pump(int from, int to, std::chrono::microseconds delay) {
       held.pop_front();
       continue;
     }
-    const timespec timeout{left / std::chrono::seconds(1), (left % std::chrono::seconds(1)).count()};
+    const timespec timeout{left / std::chrono::seconds(1),
+                           (left % std::chrono::seconds(1)).count()};
     pollfd source{open && held.size() < kMostChunks ? from : -1, POLLIN, 0};
     if (ppoll(&source, 1, &timeout, nullptr) <= 0) continue;
     const ssize_t got = recv(from, chunk.data(), chunk.size(), 0);
@@ -64,7 +65,9 @@ void Pump(int from, int to, std::chrono::microseconds delay) {
     const int client = accept(listener, nullptr, nullptr);
     const auto link = std::make_shared<Link>(client, Connection(target).fd());
     for (const int side : {0, 1}) {
-      std::thread([=] { Pump(link->sockets.at(side), link->sockets.at(1 - side), delay); }).detach();
+      std::thread([=] {
+        Pump(link->sockets.at(side), link->sockets.at(1 - side), delay);
+      }).detach();
     }
   }
 }

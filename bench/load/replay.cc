@@ -35,8 +35,8 @@ Ask ConnectResp(int port) {
 }
 
 Ask ConnectHttp(int port) {
-  return [client = Connection(port), chunk = std::string(1 << 16, '\0')](
-             const std::string& path) mutable {
+  return [client = Connection(port),
+          chunk = std::string(1 << 16, '\0')](const std::string& path) mutable {
     client.Send("GET " + path + " HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n");
     std::string reply;
     for (size_t size = SIZE_MAX; reply.size() < size;) {

@@ -41,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: random")
     parser.add_argument("--operations", type=int, default=100_000, help="default: %(default)s")
-    parser.add_argument("--faults", type=int, default=36, help="default: %(default)s")
+    parser.add_argument("--faults", type=int, help="default: 36, or in a soak one each 20 s")
     parser.add_argument(
         "--setup", choices=SETUPS, default="plain", help="each has its own faults; default: plain"
     )
@@ -50,8 +50,8 @@ def parse_arguments() -> argparse.Namespace:
         type=duration,
         default=0,
         metavar="DURATION",
-        help="such as 1h: a low rate and a fault every 20 s, in place of --operations and --faults;"
-        " fails if Freshet's memory or descriptors grow",
+        help="such as 1h: so long at a low rate, in place of --operations, and with no restart of"
+        " Freshet; fails if its memory or descriptors grow",
     )
     parser.add_argument(
         "--only",
@@ -65,6 +65,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes")
     parser.add_argument("--inside", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    if arguments.faults is None:
+        arguments.faults = arguments.soak // SOAK_SECONDS_PER_FAULT or 36
     if min(arguments.seed, arguments.operations, arguments.faults) < 0:
         parser.error("--seed, --operations and --faults cannot be negative")
     for kind in arguments.only or []:
@@ -75,7 +77,6 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"{kind} would hide a leak: leave it out of a soak")
     if arguments.soak:
         arguments.operations = arguments.soak * SOAK_LEAST_RATE
-        arguments.faults = arguments.soak // SOAK_SECONDS_PER_FAULT
     return arguments
 
 

@@ -24,10 +24,10 @@ SLOW_TAKEOVER = f"a takeover took over {_TAKEOVER_LIMIT_S} s"
 _KINDS_FOR_EACH_GATEWAY = 16  # 4 entries x 4 actions.
 _KINDS_BY_SQL = 3  # Read, set and increment.
 _LEAST_SHARE = 0.001
-# About 200 clients, so about 100 operations a second.
-_SOAK_PAUSE_MS = 2000
+# About 200 clients, so about 70 operations a second.
+_SOAK_PAUSE_MS = 3000
 SOAK_SECONDS_PER_FAULT = 20
-SOAK_LEAST_RATE = 30
+SOAK_LEAST_RATE = 20
 
 
 @dataclass(frozen=True)

@@ -63,10 +63,10 @@ def documents(bench: Bench) -> Iterator[Figure]:
     last = orders.key(count)
     built = count / seconds_until(freshet, lambda: redis.client.exists(last))
     freshet.wait()
-    freshet.stop()
+    start = time.perf_counter()
     database.execute("UPDATE customers SET name = 'after'")
-    refreshed = count / seconds_until(freshet, lambda: b"after" in redis.client.mget(last)[0])
-    freshet.wait()
+    freshet.wait(900)
+    refreshed = count / (time.perf_counter() - start)
     peak = freshet.process.peak_rss_bytes() / 1e6
 
     keys = [orders.key(row) for row in range(1, count + 1)]

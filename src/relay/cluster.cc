@@ -21,7 +21,7 @@ kafka::ClientOptions FetcherOptions(bool committed_only) {
   return {.type = RD_KAFKA_CONSUMER,
           .defaults = {{"fetch.wait.max.ms", committed_only ? "100" : "5"},
                        {"fetch.error.backoff.ms", "50"},
-                       {"fetch.max.bytes", "8388608"},
+                       {"fetch.max.bytes", "1048576"},
                        {"queued.min.messages", "50000"},
                        {"queued.max.messages.kbytes", "16384"}},
           .fixed = {{"isolation.level", committed_only ? "read_committed" : "read_uncommitted"},

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ctime>
+
 #include "core/time.h"
 #include "debezium/encoder_values.h"
 #include "views/json.h"
@@ -16,6 +18,13 @@ constexpr std::string_view kSnapshotNaming =
 
 FactField Constant(std::string name, std::string_view text, bool optional = false) {
   return {std::move(name), "string", optional, Fact::kConstant, json::Quoted(text)};
+}
+
+// Changes every few milliseconds, and costs a tenth of what the exact time does.
+int64_t KernelTick() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
 }
 
 void SetInteger(std::string& text, uint64_t number) {
@@ -100,24 +109,20 @@ void FactText::AddMembers(const std::vector<FactField>& fields) {
 }
 
 void FactText::Append(const Event& event, std::string& out) {
-  if (parts_.size() > 1) Refresh(event, NowUs());
+  if (parts_.size() > 1) Refresh(event);
   for (const Part& part : parts_) {
     out += part.literal;
     if (part.fact == Fact::kRow) {
       AppendInteger(event.row, out);
-    } else if (part.fact == Fact::kOffset && (event.origin != nullptr || !postgres_)) {
-      AppendInteger(static_cast<int64_t>(event.offset), out);
     } else if (part.fact == Fact::kSequence && event.origin != nullptr) {
-      out += Text(part.fact);
-      AppendInteger(static_cast<int64_t>(event.offset), out);
-      out += R"(\"]")";
+      out.append(Text(part.fact)).append(Text(Fact::kOffset)).append(R"(\"]")");
     } else {
       out += Text(part.fact);
     }
   }
 }
 
-void FactText::Refresh(const Event& event, int64_t now_us) {
+void FactText::Refresh(const Event& event) {
   static const Origin kNoOrigin;
   const Origin& origin = event.origin != nullptr ? *event.origin : kNoOrigin;
   const bool same_transaction =
@@ -129,8 +134,14 @@ void FactText::Refresh(const Event& event, int64_t now_us) {
     Text(Fact::kDeleted) = event.op == EventOp::kDelete ? R"("true")" : R"("false")";
     Text(Fact::kSnapshot) = event.op == EventOp::kSnapshot ? R"("true")" : R"("false")";
   }
-  if (!same_transaction || now_us / 1000 != now_ms_) {
-    now_ms_ = now_us / 1000;
+  if (!same_transaction || event.offset != offset_) {
+    offset_ = event.offset;
+    SetInteger(Text(Fact::kOffset), offset_);
+    if (postgres_ && event.origin == nullptr) Text(Fact::kOffset) = "null";
+  }
+  if (const int64_t tick = KernelTick(); !same_transaction || tick != tick_) {
+    tick_ = tick;
+    const int64_t now_us = NowUs();
     SetTimes(Fact::kNowMs, now_us);
     SetTimes(Fact::kCommitMs, event.origin != nullptr ? origin.commit_time_us : now_us);
   }
@@ -148,7 +159,6 @@ void FactText::Refresh(const Event& event, int64_t now_us) {
     SetString(Text(Fact::kFile), origin.file);
     return;
   }
-  Text(Fact::kOffset) = "null";
   // A string that holds a JSON array of two strings: the last commit's LSN, and the event's.
   std::string& sequence = Text(Fact::kSequence);
   if (origin.previous_commit_lsn == 0) {

@@ -67,14 +67,15 @@ class FactText {
   };
 
   std::string& Text(Fact fact) { return texts_.at(static_cast<size_t>(fact)); }
-  void Refresh(const Event& event, int64_t now_us);
+  void Refresh(const Event& event);
   void SetTimes(Fact milliseconds, int64_t time_us);
 
   bool postgres_;
   std::vector<Part> parts_{1};
   // What `texts_` were printed for.
   std::optional<EventOp> op_;
-  int64_t now_ms_ = 0;
+  int64_t tick_ = 0;
+  uint64_t offset_ = 0;
   int64_t commit_time_us_ = 0;
   std::string transaction_;
   std::array<std::string, static_cast<size_t>(Fact::kConstant) + 1> texts_;

@@ -185,6 +185,15 @@ def test_a_large_transaction_cut_by_a_kill_is_sent_once(database, kafka, flow):
     assert keys == [b'{"id":%d}' % i for i in range(1, 60001)]
 
 
+def test_a_consumer_can_read_all_that_wait_has_waited_for(database, kafka, flow):
+    flow.start()
+    for commits in range(2, 12):
+        database.execute("UPDATE t SET n = n + 1")
+        flow.freshet.wait()
+        # Each commit has two records and a marker.
+        assert kafka.end_offset(flow.topic(), committed=True) == 3 * commits
+
+
 def test_a_leader_that_wakes_up_writes_nothing(database, flow):
     flow.start()
     flow.freshet.process.pause()

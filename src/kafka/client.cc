@@ -33,6 +33,7 @@ KafkaProperties ConnectionProperties(const KafkaConnection& connection) {
   const bool sasl = !endpoint.user.empty();
   KafkaProperties properties{
       {"bootstrap.servers", BrokerList(endpoint)},
+      {"metadata.broker.list", BrokerList(endpoint)},
       {"security.protocol",
        fmt::format("{}{}", sasl ? "sasl_" : "", endpoint.tls.enabled ? "ssl" : "plaintext")},
       {"enable.ssl.certificate.verification", "true"},

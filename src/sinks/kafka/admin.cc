@@ -56,6 +56,13 @@ class Patience {
 
 }  // namespace
 
+bool HasShrunk(const Ends& reached, const Ends& ends) {
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (reached[i] > (i < ends.size() ? ends[i] : 0)) return true;
+  }
+  return false;
+}
+
 void Admin::Refresh(const std::string& topic) {
   const TopicPtr handle(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr));
   const rd_kafka_metadata_t* answer = nullptr;
@@ -180,6 +187,22 @@ std::map<std::string, Ends> Admin::EndsOf(const std::vector<std::string>& topics
     const rd_kafka_resp_err_t code = AskEnds(ends);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return ends;
     if (!patience.Wait()) throw client_.Failure(code, "find the ends of the topics");
+  }
+}
+
+void Admin::AwaitEnds(const std::map<std::string, Ends>& wanted) {
+  std::vector<std::string> topics;
+  topics.reserve(wanted.size());
+  for (const auto& [topic, ends] : wanted) topics.push_back(topic);
+  for (Patience patience;;) {
+    const std::map<std::string, Ends> now = EndsOf(topics);
+    std::erase_if(topics, [&](const std::string& topic) {
+      return now.at(topic).empty() || !HasShrunk(wanted.at(topic), now.at(topic));
+    });
+    if (topics.empty()) return;
+    if (!patience.Wait()) {
+      throw client_.Failure(RD_KAFKA_RESP_ERR__TIMED_OUT, "see the last commit on " + topics[0]);
+    }
   }
 }
 

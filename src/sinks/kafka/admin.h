@@ -13,6 +13,9 @@ namespace freshet::kafka {
 // For each partition of a topic, the offset that follows its last record, committed or not.
 using Ends = std::vector<int64_t>;
 
+// Whether a topic that had `reached` and now has `ends` has lost records.
+bool HasShrunk(const Ends& reached, const Ends& ends);
+
 struct TopicSpec {
   std::string name;
   int32_t partitions = -1;
@@ -43,6 +46,9 @@ class Admin {
 
   // Empty for a topic that does not exist. One request to each broker, when all is well.
   std::map<std::string, Ends> EndsOf(const std::vector<std::string>& topics);
+
+  // Waits until each of these topics that exists is at least this long.
+  void AwaitEnds(const std::map<std::string, Ends>& wanted);
 
  private:
   std::vector<Error> RequestCreation(const std::vector<TopicSpec>& topics, bool only_validate);

@@ -66,6 +66,10 @@ class KafkaSink final : public Sink {
     for (const View& feed : plan.feeds) tables_.emplace_back(layout_, feed, producer_, scratch_);
     const std::map<std::string, Ends> ends = admin_.EndsOf(OpenTopics());
     for (const auto& [topic, own] : ends) producer_.Open(topic).reached = own;
+    for (const auto& [table, witness] : stored_.witnesses) {
+      const auto now = ends.find(witness.topic);
+      if (now != ends.end() && HasShrunk(witness.ends, now->second)) throw TopicLost(witness.topic);
+    }
 
     const Checkpoint stored = stored_.checkpoint.value_or(Checkpoint());
     if (!layout_.config.start_at.empty() && stored.position.empty() && stored.feeds.empty()) return;
@@ -107,6 +111,17 @@ class KafkaSink final : public Sink {
   }
 
   void Drain() override {}
+
+  // A commit is acknowledged before its markers reach the partitions, and consumers wait for those.
+  void Expose() override {
+    if (producer_.in_transaction()) {
+      producer_.Flush();  // The brokers take no record of this one before they have ended the last.
+      return;
+    }
+    std::map<std::string, Ends> wanted;
+    for (const auto& [topic, outlet] : producer_.outlets()) wanted[topic] = outlet.marked;
+    admin_.AwaitEnds(wanted);
+  }
 
   void Probe() override {
     for (const auto& [topic, ends] : admin_.EndsOf(OpenTopics())) {

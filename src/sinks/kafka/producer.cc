@@ -9,13 +9,16 @@
 namespace freshet::kafka {
 namespace {
 
-constexpr size_t kMostBytesUnderWay = size_t{8} << 20;
+// Under five full batches, which is all that may be in flight: librdkafka spins on a sixth.
+constexpr size_t kMostBytesUnderWay = size_t{5} << 20;
+constexpr size_t kMostBytesHeld = size_t{24} << 10;
 constexpr size_t kRecordOverheadBytes = 256;  // About what librdkafka keeps for each.
 constexpr int kPollMs = 100;
 constexpr int kAbortTimeoutMs = 500;
 
 ClientOptions ProducerOptions(const KafkaConfig& config, const std::string& transactional_id) {
   return {.defaults = {{"message.max.bytes", "100000000"},
+                       {"linger.ms", "10"},  // A commit does not wait for it.
                        {"retry.backoff.ms", "10"},
                        {"topic.metadata.propagation.max.ms", "3000"}},
           // Some are here under both of their names, so that neither can be given.
@@ -41,13 +44,6 @@ bool IsConsequence(rd_kafka_resp_err_t code) {
 }
 
 }  // namespace
-
-bool HasShrunk(const Ends& reached, const Ends& ends) {
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (reached[i] > (i < ends.size() ? ends[i] : 0)) return true;
-  }
-  return false;
-}
 
 Producer::Producer(const KafkaConfig& config, const std::string& transactional_id)
     : client_(config.connection, [&] {
@@ -91,24 +87,56 @@ void Producer::Send(Outlet& outlet, const Record& record) {
     client_.Require(rd_kafka_begin_transaction(client_.get()), "begin a transaction");
     in_transaction_ = true;
   }
-  if (bytes_under_way_ > kMostBytesUnderWay) AwaitAtMost(kMostBytesUnderWay);
+  if (held_for_ != &outlet || held_bytes_.used_bytes() > kMostBytesHeld) HandOver();
+  held_for_ = &outlet;
+  if (record.header != nullptr) {
+    SendWithHeader(outlet, record);
+    return;
+  }
+  const auto hold = [&](std::optional<std::string_view> bytes) -> void* {
+    return bytes ? const_cast<char*>(held_bytes_.Copy(*bytes).data()) : nullptr;
+  };
+  held_.push_back({.partition = record.partition,
+                   .payload = hold(record.value),
+                   .len = record.value ? record.value->size() : 0,
+                   .key = hold(record.key),
+                   .key_len = record.key ? record.key->size() : 0,
+                   ._private = &outlet});
+}
+
+void Producer::HandOver() {
+  if (held_.empty()) return;
+  AwaitAtMost(kMostBytesUnderWay);
+  rd_kafka_produce_batch(held_for_->handle.get(), RD_KAFKA_PARTITION_UA,
+                         RD_KAFKA_MSG_F_COPY | RD_KAFKA_MSG_F_PARTITION, held_.data(),
+                         static_cast<int>(held_.size()));
+  for (const rd_kafka_message_t& message : held_) {
+    if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) Fail(message.err, *held_for_);
+    bytes_under_way_ += message.key_len + message.len + kRecordOverheadBytes;
+  }
+  held_.clear();
+  held_bytes_.Clear();
+}
+
+// librdkafka takes headers only with a single record.
+void Producer::SendWithHeader(Outlet& outlet, const Record& record) {
+  HandOver();
+  AwaitAtMost(kMostBytesUnderWay);
   const std::string_view key = record.key.value_or(std::string_view());
   const std::string_view value = record.value.value_or(std::string_view());
-  void* const payload = const_cast<char*>(value.data());  // It is only copied.
-  rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
-  if (record.header != nullptr) {
-    code = rd_kafka_producev(
-        client_.get(), RD_KAFKA_VTYPE_RKT, outlet.handle.get(), RD_KAFKA_VTYPE_MSGFLAGS,
-        RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_PARTITION, record.partition, RD_KAFKA_VTYPE_KEY,
-        key.data(), key.size(), RD_KAFKA_VTYPE_VALUE, payload, value.size(), RD_KAFKA_VTYPE_HEADER,
-        record.header, record.header_value.data(), std::ssize(record.header_value),
-        RD_KAFKA_VTYPE_OPAQUE, &outlet, RD_KAFKA_VTYPE_END);
-  } else if (rd_kafka_produce(outlet.handle.get(), record.partition, RD_KAFKA_MSG_F_COPY, payload,
-                              value.size(), key.data(), key.size(), &outlet) != 0) {
-    code = rd_kafka_last_error();
-  }
+  const rd_kafka_resp_err_t code = rd_kafka_producev(
+      client_.get(), RD_KAFKA_VTYPE_RKT, outlet.handle.get(), RD_KAFKA_VTYPE_MSGFLAGS,
+      RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_PARTITION, record.partition, RD_KAFKA_VTYPE_KEY,
+      key.data(), key.size(), RD_KAFKA_VTYPE_VALUE, value.data(), value.size(),
+      RD_KAFKA_VTYPE_HEADER, record.header, record.header_value.data(),
+      std::ssize(record.header_value), RD_KAFKA_VTYPE_OPAQUE, &outlet, RD_KAFKA_VTYPE_END);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) Fail(code, outlet);
   bytes_under_way_ += key.size() + value.size() + kRecordOverheadBytes;
+}
+
+void Producer::Flush() {
+  HandOver();
+  AwaitAtMost(0);
 }
 
 void Producer::Commit() {
@@ -129,6 +157,8 @@ void Producer::OnDelivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* mess
   } else if (message->offset >= 0) {  // A record that was sent twice may have none.
     const auto partition = static_cast<size_t>(message->partition);
     if (partition >= outlet.reached.size()) outlet.reached.resize(partition + 1);
+    if (partition >= outlet.marked.size()) outlet.marked.resize(partition + 1);
+    outlet.marked[partition] = message->offset + 2;
     outlet.shrunk |= message->offset < outlet.reached[partition];
     outlet.reached[partition] = message->offset + 1;
   }

@@ -5,8 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "config/kafka.h"
+#include "core/arena.h"
 #include "kafka/client.h"
 #include "sinks/kafka/admin.h"
 
@@ -17,11 +19,9 @@ struct Outlet {
   std::string name;
   TopicPtr handle;
   Ends reached;         // Its partitions are known to have been at least this long.
+  Ends marked;          // And will be this long once the last commit's markers are written.
   bool shrunk = false;  // A record landed before `reached`: it is not the topic that it was.
 };
-
-// Whether a topic that had `reached` and now has `ends` has lost records.
-bool HasShrunk(const Ends& reached, const Ends& ends);
 
 struct Record {
   std::optional<std::string_view> key;
@@ -49,20 +49,27 @@ class Producer {
   const std::map<std::string, Outlet>& outlets() const { return outlets_; }
 
   // Copies the record into the open transaction, which it begins if there is none. Waits while too
-  // many bytes are on their way.
+  // many bytes are on their way. A failure may show only at a later call.
   void Send(Outlet& outlet, const Record& record);
   // Waits until the brokers have every record.
-  void Flush() { AwaitAtMost(0); }
+  void Flush();
   void Commit();
+  bool in_transaction() const { return in_transaction_; }
 
  private:
   static void OnDelivery(rd_kafka_t* handle, const rd_kafka_message_t* message, void* client);
+  void HandOver();
+  void SendWithHeader(Outlet& outlet, const Record& record);
   void AwaitAtMost(size_t bytes);
   [[noreturn]] void Fail(rd_kafka_resp_err_t code, const Outlet& outlet);
 
   Client client_;
   std::map<std::string, Outlet> outlets_;
   bool in_transaction_ = false;
+  // Records for one topic that librdkafka is given together, which saves it locks and clock reads.
+  Outlet* held_for_ = nullptr;
+  std::vector<rd_kafka_message_t> held_;
+  Arena held_bytes_;
   size_t bytes_under_way_ = 0;
   rd_kafka_resp_err_t failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;  // Of a delivery to `failed_`.
   const Outlet* failed_ = nullptr;

@@ -5,6 +5,9 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -60,14 +63,29 @@ Cell ParseValue(simdjson::ondemand::value value, const Column& column, Arena& ar
   return Cell(arena.Copy(Trim(simdjson::to_json_string(value).value())));
 }
 
+// The first place from `at` on whose byte a JSON string must escape, or the end.
+size_t FindEscape(std::string_view text, size_t at) {
+  using Block = unsigned char __attribute__((vector_size(16)));
+  for (Block block; at + sizeof block <= text.size(); at += sizeof block) {
+    std::memcpy(&block, text.data() + at, sizeof block);
+    const auto found =
+        std::bit_cast<std::array<uint64_t, 2>>((block < 0x20) | (block == '"') | (block == '\\'));
+    if ((found[0] | found[1]) != 0) break;
+  }
+  for (; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    if (byte < 0x20 || byte == '"' || byte == '\\') break;
+  }
+  return at;
+}
+
 }  // namespace
 
 void AppendString(std::string_view text, std::string& out) {
   out.push_back('"');
   size_t plain = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
+  for (size_t at = FindEscape(text, 0); at < text.size(); at = FindEscape(text, plain)) {
     const auto byte = static_cast<unsigned char>(text[at]);
-    if (byte >= 0x20 && byte != '"' && byte != '\\') continue;
     out.append(text.substr(plain, at - plain));
     plain = at + 1;
     if (const size_t known = std::string_view("\"\\\n\r\t").find(text[at]); known != text.npos) {

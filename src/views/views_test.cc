@@ -103,6 +103,19 @@ TEST(Json, KeepsEveryDigitAndNeverLetsTextOut) {
             R"({"id":1,"te\"xt":null,"price":"NaN","on":false,"doc":"1,\"id\":2","blob":""})");
 }
 
+TEST(Json, EscapesEachByteTheSameWhereverItStands) {
+  for (int code = 0; code < 256; ++code) {
+    const std::string byte(1, static_cast<char>(code));
+    const std::string alone = json::Quoted(byte);
+    ASSERT_EQ(alone.size() > 3, code < 0x20 || code == '"' || code == '\\') << code;
+    for (size_t at = 0; at < 40; ++at) {
+      const std::string text = std::string(40, 'a').insert(at, byte);
+      ASSERT_EQ(json::Quoted(text),
+                json::Quoted(std::string(40, 'a')).insert(at + 1, alone, 1, alone.size() - 2));
+    }
+  }
+}
+
 TEST(Json, ParsesBackWhatItRenders) {
   const Plan plan = PlanFor("[{table: t, as: json}]");
   const View& view = plan.views.at(0);

@@ -95,9 +95,9 @@ TEST(Router, AFullRouteRefusesWhileTheOthersAnswer) {
     return Fine(request);
   };
   Router router = OnLoopback({{"GET", "/slow", {}, slow}, {"GET", "/quick", {}, Fine}});
-  std::vector<std::jthread> clients(Router::kMaxAtOnce);
+  std::vector<std::jthread> clients(Route().most_at_once);
   for (std::jthread& client : clients) client = std::jthread([&] { Get(router, "/slow"); });
-  while (at_work < Router::kMaxAtOnce) std::this_thread::yield();
+  while (at_work < Route().most_at_once) std::this_thread::yield();
   EXPECT_EQ(Get(router, "/quick").status, 200);
   EXPECT_EQ(Get(router, "/slow").status, 429);
   release.count_down();

@@ -5,19 +5,21 @@
 #include "gateway/gateway.h"
 #include "http/mapped_key.h"
 #include "http/pool.h"
-#include "http/router.h"
 #include "http/routes.h"
 #include "redis/connection.h"
 
 namespace freshet::http {
 namespace {
 
+// Waiting for a place costs as much as a cached read does.
+constexpr size_t kReadsAtOnce = 256;
+
 // Reads rows as a client of the gateway, which alone knows when Redis may answer.
 class RowReader {
  public:
   explicit RowReader(const Served& served) : served_(served) {
     for (const std::string level : {"", "strong", "bounded", "eventual"}) {
-      pools_.try_emplace(level, Router::kMaxAtOnce, [this, level] { return Connect(level); });
+      pools_.try_emplace(level, kReadsAtOnce, [this, level] { return Connect(level); });
     }
   }
 
@@ -60,9 +62,11 @@ class RowReader {
 
 Routes KeyRoutes(const Served& served) {
   const auto reader = std::make_shared<RowReader>(served);
-  return {{"GET", "/v1/keys/{key}", {"consistency"}, [reader](const Request& request) {
-             return reader->Read(request);
-           }}};
+  return {{.method = "GET",
+           .path = "/v1/keys/{key}",
+           .query = {"consistency"},
+           .handle = [reader](const Request& request) { return reader->Read(request); },
+           .most_at_once = kReadsAtOnce}};
 }
 
 }  // namespace freshet::http

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <vector>
 
 #include "views/json.h"
@@ -18,22 +17,31 @@ ValueKind KindOfField(ValueKind kind, std::string_view text) {
 }
 
 std::string HashJson(const View& view, resp::Cursor& reply, int64_t words, size_t& strays) {
-  std::map<std::string_view, std::string_view> fields;
-  for (; words > 0; words -= 2) {
+  const auto column = [&](size_t i) -> const Column& {
+    return view.schema->columns[view.columns[i]];
+  };
+  const size_t width = view.columns.size();
+  std::vector<Cell> cells(width, Cell::Null());
+  size_t bytes = 0;
+  // Fields mostly come in the order of the columns, so each search starts after the last find.
+  for (size_t at = 0; words > 0; words -= 2) {
     const std::string_view name = reply.Next().text;
-    fields.emplace(name, reply.Next().text);
-  }
-  strays = fields.size();
-  std::string out = "{";
-  for (size_t i = 0; i < view.columns.size(); ++i) {
-    const Column& column = view.schema->columns[view.columns[i]];
-    out.append(i == 0 ? "" : ",").append(view.json_names[i]);
-    if (const auto field = fields.find(column.name); field != fields.end()) {
-      json::AppendValue(KindOfField(column.kind, field->second), Cell(field->second), out);
-      --strays;
-    } else {
-      out.append("null");
+    const std::string_view value = reply.Next().text;
+    size_t tried = 0;
+    for (; tried < width && column(at).name != name; ++tried) at = (at + 1) % width;
+    if (tried == width) {
+      ++strays;
+      continue;
     }
+    cells[at] = Cell(value);
+    bytes += name.size() + value.size() + sizeof R"("":"",)";
+  }
+  std::string out;
+  out.reserve(bytes);
+  for (size_t i = 0; i < width; ++i) {
+    out.push_back(i == 0 ? '{' : ',');
+    out.append(view.json_names[i]);
+    json::AppendValue(KindOfField(column(i).kind, cells[i].text()), cells[i], out);
   }
   out.push_back('}');
   return out;

@@ -1,6 +1,10 @@
 #include "http/protocol.h"
 
 #include <fmt/core.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
 
 #include "core/text.h"
 
@@ -13,11 +17,6 @@ constexpr size_t kMaxFollowers = 512;
 constexpr std::chrono::seconds kIdlePatience{30};
 constexpr std::chrono::seconds kRequestPatience{10};
 constexpr std::chrono::seconds kHeartbeat{15};
-
-constexpr std::string_view kContentSecurityPolicy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'";
 
 class ChunkedEvents final : public EventStream {
  public:
@@ -63,9 +62,13 @@ Request Translate(const httplib::Request& parsed) {
 void Simplify(httplib::Request& request) {
   request.path = "/";
   request.ranges.clear();
-  for (const char* name : {"Accept-Encoding", "Content-Encoding", "Content-Type"}) {
-    request.headers.erase(name);
-  }
+  std::erase_if(request.headers, [](const auto& header) {
+    constexpr std::array kUnwanted{"Accept-Encoding", "Content-Encoding", "Content-Type",
+                                   "LOCAL_ADDR",      "LOCAL_PORT",       "REMOTE_ADDR",
+                                   "REMOTE_PORT"};
+    return std::ranges::any_of(
+        kUnwanted, [&](const char* name) { return strcasecmp(name, header.first.c_str()) == 0; });
+  });
   // Without a length, the library would read a POST until the client hangs up.
   if (!request.has_header("Content-Length")) request.set_header("Content-Length", "0");
 }
@@ -95,22 +98,26 @@ Protocol::Protocol() {
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   });
   set_default_headers({{"Cache-Control", "no-store"},
-                       {"Content-Security-Policy", std::string(kContentSecurityPolicy)},
                        {"Cross-Origin-Resource-Policy", "same-origin"},
                        {"X-Content-Type-Options", "nosniff"}});
 
-  set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
-    try {
-      if (HasBody(request)) Vet(request);
-      return HandlerResponse::Unhandled;
-    } catch (const Error& error) {
-      Send(ErrorReply(error), response);
-      return HandlerResponse::Handled;
-    }
-  });
   const Handler answer = [this](const httplib::Request& request, httplib::Response& response) {
     Send(router_->Answer(Translate(request)), response);
   };
+  // Only a request with a body goes on to the library's own routing, which reads it.
+  set_pre_routing_handler(
+      [this, answer](const httplib::Request& request, httplib::Response& response) {
+        try {
+          if (HasBody(request)) {
+            Vet(request);
+            return HandlerResponse::Unhandled;
+          }
+          answer(request, response);
+        } catch (const Error& error) {
+          Send(ErrorReply(error), response);
+        }
+        return HandlerResponse::Handled;
+      });
   Get("/", answer).Post("/", answer).Put("/", answer).Patch("/", answer);
   Delete("/", answer).Options("/", answer);
   set_error_handler(

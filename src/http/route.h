@@ -96,6 +96,8 @@ struct Route {
   std::function<Reply(const Request&)> handle;
   Access access = Access::kData;
   bool any_query = false;  // It judges Request::query itself, which is kept out of `params`.
+  // More wait for a place, so a route whose server is down holds up no other.
+  size_t most_at_once = 32;
 };
 
 // With the status that HttpError describes.

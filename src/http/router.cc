@@ -69,10 +69,10 @@ void TakeQuery(const Route& route, Request& request) {
 class Router::Turn {
  public:
   explicit Turn(Entry& entry) : entry_(entry) {
+    const size_t most = entry.route.most_at_once;
     std::unique_lock lock(entry.mutex);
-    if (!entry.left.wait_for(lock, kTurnPatience, [&] { return entry.at_work < kMaxAtOnce; })) {
-      throw HttpError(429,
-                      fmt::format("{} requests to {} are at work", kMaxAtOnce, entry.route.path),
+    if (!entry.left.wait_for(lock, kTurnPatience, [&] { return entry.at_work < most; })) {
+      throw HttpError(429, fmt::format("{} requests to {} are at work", most, entry.route.path),
                       "try again, with fewer at once; /v1/status shows if a server is down");
     }
     ++entry.at_work;

@@ -14,9 +14,6 @@ namespace freshet::http {
 // Takes a request past the guard to its route. It knows no socket. Thread-safe.
 class Router {
  public:
-  // A route that waits for a server that is down fills only its own places.
-  static constexpr size_t kMaxAtOnce = 32;
-
   Router(Guard guard, Routes routes);
 
   // Throws what Answer() would refuse the request with, going by all but its body.

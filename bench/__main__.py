@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -59,16 +60,22 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(
-    server: harness.DatabaseServer, names: Sequence[str], arguments: argparse.Namespace
+    server: harness.DatabaseServer,
+    names: Sequence[str],
+    arguments: argparse.Namespace,
+    failed: list[str],
 ) -> Iterator[Figure]:
     with Debezium(warm_up_rows=min(2 * arguments.rows, _MAX_WARM_UP_ROWS)) as debezium:
         peer = None if arguments.no_peer else debezium
         for name in names:
             start = time.monotonic()
-            with ExitStack() as cleanup:
-                yield from BENCHMARKS[name](
-                    Bench(server, arguments.rows, arguments.redis, peer, cleanup)
-                )
+            try:
+                with ExitStack() as cleanup:
+                    bench = Bench(server, arguments.rows, arguments.redis, peer, cleanup)
+                    yield from BENCHMARKS[name](bench)
+            except Exception:  # One failure must not cost a long run its other figures.
+                traceback.print_exc()
+                failed.append(f"{name} on {server.name}")
             print(f"{server.name}: {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
         if debezium.process:
             tuning = ", ".join(f"{name}={value}" for name, value in DEBEZIUM_TUNING.items())
@@ -93,17 +100,20 @@ def main() -> None:
     for module in sorted(Path(__file__).parent.glob("*_bench.py")):
         importlib.import_module(f"bench.{module.stem}")
     arguments = parse_arguments()
+    failed: list[str] = []
     for number, name in enumerate(arguments.database or ["mysql-8.4", "postgres"]):
         names = arguments.names or [n for n in BENCHMARKS if number == 0 or n not in _ONCE.split()]
         figures: list[Figure] = []
         with harness.database_server(name, **_SERVER_SETTINGS[name.split("-")[0]]) as server:
             setup = describe_setup(server, arguments.redis)
             try:
-                figures.extend(measure(server, names, arguments))
-            finally:  # A failure must not cost the figures before it.
+                figures.extend(measure(server, names, arguments, failed))
+            finally:  # Also after Ctrl-C.
                 print(f"\n### {setup}\n\n{markdown_table(figures)}\n", flush=True)
         if arguments.chart and number == 0:
             arguments.chart.write_text(chart(figures))
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

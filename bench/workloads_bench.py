@@ -94,7 +94,9 @@ def _on_and_off(
         count = _TRANSACTIONS_PER_ROUND
         return count / (time.perf_counter() - start), 1e6 * cpu / count
 
-    backlog = Backlog(bench, database, bench.new_redis(), tables, source=database.url_for(POWER_USER))
+    backlog = Backlog(
+        bench, database, bench.new_redis(), tables, source=database.url_for(POWER_USER)
+    )
     for _ in range(_ROUNDS):
         load()
     rate, reader = backlog.drain(_ROUNDS * _TRANSACTIONS_PER_ROUND)

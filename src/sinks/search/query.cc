@@ -80,6 +80,7 @@ std::string Search(const SearchConfig& config, std::string_view index, std::stri
                    size_t limit, size_t offset) {
   if (!config.indexes.contains(index)) {
     std::vector<std::string> names;
+    names.reserve(config.indexes.size());
     for (const auto& [name, given] : config.indexes) names.push_back(name);
     throw Error(ErrorKind::kRejected,
                 fmt::format("there is no index `{}`", Printable(index.substr(0, 200))),

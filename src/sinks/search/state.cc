@@ -31,11 +31,13 @@ Generation GenerationAt(Json json, const std::string& pointer) {
 
 std::string RenderState(const State& state, uint64_t version) {
   std::vector<std::string> targets;
+  targets.reserve(state.layout.targets.size());
   for (const auto& [name, target] : state.layout.targets) {
     targets.push_back(fmt::format(R"({{"name":{},"live":{},"next":{}}})", json::Quoted(name),
                                   RenderGeneration(target.live), RenderGeneration(target.next)));
   }
   std::vector<std::string> links;
+  links.reserve(state.layout.links.size());
   for (const auto& [table, generation] : state.layout.links) {
     links.push_back(fmt::format(R"({{"table":{},"live":{}}})", json::Quoted(table),
                                 RenderGeneration(generation)));

@@ -18,8 +18,8 @@ _ROUNDS = 2
 
 @benchmark
 def search(bench: Bench) -> Iterator[Figure]:
-    """a backlog of inserts into OpenSearch, a fifth of --rows"""
-    rows = bench.rows // 5
+    """a backlog of inserts into OpenSearch, half of --rows"""
+    rows = bench.rows // 2
     server = bench.cleanup.enter_context(OpenSearch(for_speed=True)).client
     front = bench.cleanup.enter_context(SearchFront(server))
     database = bench.new_database()

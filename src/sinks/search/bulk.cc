@@ -82,10 +82,15 @@ class Lane {
  private:
   std::string_view Body(const Bulk& bulk) {
     body_.clear();
+    std::string_view index;
+    std::string members;
     for (const Write* write : bulk) {
+      if (write->index.data() != index.data()) {
+        index = write->index;
+        members = json::Quoted(index) + R"(,"_id":)";
+      }
       body_.append(write->document.empty() ? R"({"delete":{"_index":)" : R"({"index":{"_index":)");
-      json::AppendString(write->index, body_);
-      body_.append(R"(,"_id":)");
+      body_.append(members);
       json::AppendString(write->id, body_);
       body_.append(action_end_);
       if (!write->document.empty()) body_.append(write->document).push_back('\n');
@@ -106,9 +111,9 @@ class Lane {
   // Reads the reply, and returns the writes to send again.
   Bulk Unfinished(const Bulk& bulk) {
     const Json reply = client_.Parse();
+    if (bool errors = true; reply["errors"].get(errors) == simdjson::SUCCESS && !errors) return {};
     const std::vector<Json> items = ItemsAt(reply, "/items");
     if (items.size() != bulk.size()) throw client_.Unreadable();
-    if (bool errors = true; reply["errors"].get(errors) == simdjson::SUCCESS && !errors) return {};
     Bulk again;
     for (size_t i = 0; i < items.size(); ++i) {
       for (const auto& [action, result] : MembersAt(items[i], "")) {
@@ -157,14 +162,17 @@ class Lane {
 }  // namespace
 
 void Writes::Add(const Write& write) {
-  const Write copy{arena_.Copy(write.index), arena_.Copy(write.id), arena_.Copy(write.document),
+  auto index = places_.find(write.index);
+  if (index == places_.end()) index = places_.try_emplace(arena_.Copy(write.index)).first;
+  const Write copy{index->first, arena_.Copy(write.id), arena_.Copy(write.document),
                    arena_.Copy(write.key)};
-  const auto [place, added] = places_.try_emplace({copy.index, copy.id}, writes_.size());
+  const auto [place, added] = index->second.try_emplace(copy.id, writes_.size());
   if (added) writes_.emplace_back();
   writes_[place->second] = copy;
 }
 
 void Writes::KeepOnly(const std::function<bool(std::string_view index)>& wanted) {
+  if (std::ranges::all_of(places_, [&](const auto& index) { return wanted(index.first); })) return;
   std::erase_if(writes_, [&](const Write& write) { return !wanted(write.index); });
 }
 

@@ -4,12 +4,14 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/arena.h"
+#include "core/text.h"
 #include "sinks/search/client.h"
 
 namespace freshet::search {
@@ -33,9 +35,14 @@ class Writes {
   size_t bytes() const { return arena_.used_bytes(); }
 
  private:
+  struct IdHash {
+    size_t operator()(std::string_view id) const { return Hash(id); }
+  };
+  using Places = absl::flat_hash_map<std::string_view, size_t, IdHash>;
+
   Arena arena_;
   std::vector<Write> writes_;
-  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, size_t> places_;
+  std::map<std::string_view, Places> places_;  // In `writes_`, by index and then by `_id`.
 };
 
 // A write that the server will not take, however often it is sent.

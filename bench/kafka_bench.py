@@ -172,7 +172,7 @@ def _bare_rate(broker: KafkaServer, topic: str, rows: int) -> float:
         raise RuntimeError(f"{topic} does not hold each row once")
     file = broker.folder / "records"
     with file.open("wb") as lines:
-        lines.writelines(b"%b\n%b\n" % (r.raw_key, r.raw_value) for r in records)
+        lines.writelines(b"%b\n%b\n" % (r.raw_key or b"", r.raw_value or b"") for r in records)
     copy = unique_name()
     broker.client.create_topic(copy)
     program = broker.folder / "produce"

@@ -22,7 +22,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from harness.process import HOST, REPOSITORY, Process, eventually, free_port, tail
@@ -102,7 +102,7 @@ class Record:
 
 
 def _payload(text: bytes | None) -> Any:
-    parsed = None if text is None else json.loads(text)
+    parsed: Any = None if text is None else json.loads(text)
     wrapped = isinstance(parsed, dict) and parsed.keys() == {"schema", "payload"}
     return parsed["payload"] if wrapped else parsed
 
@@ -181,7 +181,8 @@ class Kafka:
 
     def _ends(self, topic: str, partitions: range, committed: bool = False) -> dict[int, int]:
         def ask() -> dict[int, int] | None:
-            wanted = {TopicPartition(topic, each): OffsetSpec.latest() for each in partitions}
+            latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+            wanted = {TopicPartition(topic, each): latest for each in partitions}
             level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
             answers = self.admin.list_offsets(wanted, isolation_level=level)
             with contextlib.suppress(KafkaException):  # A new partition has no leader at first.

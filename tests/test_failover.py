@@ -1,5 +1,8 @@
 """Real primaries and replicas behind one source URL, and a leader that stops answering."""
 
+import json
+from collections import Counter
+
 import pytest
 
 from gateway_support import Gateway, paused
@@ -39,7 +42,8 @@ def test_a_replica_takes_over(engine, database, replica, redis, freshet, cleanup
         {"table": "t", "write": "through"},
         {"table": "t", "key": "lazy:{id}", "load": "on_demand"},
     ]
-    client = Gateway(freshet, cleanup, source=both(database, replica), keys=keys).connect()
+    config = {"source": both(database, replica), "keys": keys, "history": {"tables": ["t"]}}
+    client = Gateway(freshet, cleanup, **config).connect()
     client.hset("t:2", "v", 2)
     assert client.hget("lazy:2", "v") == "2"
     replica.server.catch_up(database.server)
@@ -69,6 +73,10 @@ def test_a_replica_takes_over(engine, database, replica, redis, freshet, cleanup
     assert_mirrored(database, redis, "t")
     assert database.scalar("SELECT v FROM t WHERE id = 2") == 103
     assert rebuilds(freshet) == (3 if engine == "postgres" else 1)
+    if engine != "postgres":
+        events = map(json.loads, freshet.run("history", "--json").stdout.splitlines())
+        changes = Counter(event["op"] for event in events)
+        assert (changes["insert"], changes["update"]) == (7, 10)
 
 
 @pytest.mark.private_server

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include "core/error.h"
@@ -15,7 +18,8 @@ class ByteReader {
   bool empty() const { return rest_.empty(); }
   std::string_view rest() const { return rest_; }
 
-  std::string_view Bytes(size_t size) {
+  // Decoders call these for every field, nearly always with a constant size.
+  [[gnu::always_inline]] std::string_view Bytes(size_t size) {
     if (size > rest_.size()) ThrowShort();
     const std::string_view taken(rest_.data(), size);
     rest_.remove_prefix(size);
@@ -25,10 +29,12 @@ class ByteReader {
   uint8_t Byte() { return static_cast<uint8_t>(Bytes(1)[0]); }
 
   // Unsigned numbers of up to 8 bytes.
-  uint64_t LittleEndian(size_t size) {
+  [[gnu::always_inline]] uint64_t LittleEndian(size_t size) {
+    if (size == 0) return 0;
     const std::string_view bytes = Bytes(size);
     uint64_t value = 0;
-    for (size_t i = size; i-- > 0;) value = (value << 8) | static_cast<uint8_t>(bytes[i]);
+    static_assert(std::endian::native == std::endian::little);
+    std::memcpy(&value, bytes.data(), std::min(size, sizeof value));
     return value;
   }
 
@@ -46,7 +52,7 @@ class ByteReader {
   }
 
  private:
-  [[noreturn]] static void ThrowShort() {
+  [[noreturn, gnu::noinline]] static void ThrowShort() {
     throw Error(ErrorKind::kCorrupt, "a message from the database ends in the middle of a field",
                 "check the database's log for damage; if it is sound, report this as a bug");
   }

@@ -1,6 +1,6 @@
 #include "sources/mysql/event_framer.h"
 
-#include <zlib.h>
+#include <isa-l/crc.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -14,8 +14,7 @@ namespace {
 
 uint32_t ExtendCrc(uint32_t crc, std::string_view bytes) {
   if (bytes.empty()) return crc;
-  return static_cast<uint32_t>(
-      crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+  return crc32_gzip_refl(crc, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
 }
 
 void VerifyCrc(uint32_t crc, std::string_view stored) {

@@ -378,7 +378,7 @@ def test_a_commit_whose_connection_is_lost_is_unknown_and_not_repeated(start, da
 
     database.execute("SELECT pg_advisory_lock(1)")
     wire.send("HINCRBY person:1 age 1")
-    waiting = "SELECT 1 FROM pg_stat_activity WHERE query = 'COMMIT' AND wait_event = 'advisory'"
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE query ~ 'COMMIT' AND wait_event = 'advisory'"
     eventually(lambda: database.query(waiting), "the commit to begin")
     proxy.cut()
     assert b"may or may not have been committed" in wire.read()

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -100,13 +99,14 @@ class Database {
 
   // The same for a place that a person names (`start_at` in docs/kafka.md). Throws kConfig if the
   // text names none, or one that the log no longer has.
-  virtual std::string StartLogAt(const std::string& /*place*/) {
-    throw std::logic_error("StartLogAt");
-  }
+  virtual std::string StartLogAt(const std::string& place) = 0;
 
   // The barrier. A reader that covers the result has passed every transaction that was visible or
   // acknowledged before the call, and it gets there promptly even if nothing more is written.
   virtual PositionPtr EndOfLog() = 0;
+
+  // The same for just the commits of this Source's writers, which may take no query.
+  virtual PositionPtr EndOfOwnWrites() { return EndOfLog(); }
 
   // Appends the rows that follow `after` (all rows if it is empty) in the order of the table's key.
   // Stops at `max_rows`, or after the row that takes `out` past `max_bytes`. Returns whether it
@@ -115,11 +115,8 @@ class Database {
                     RowSet& out) = 0;
 
   // The same for the rows that pass `filter`.
-  virtual bool ScanWhere(const TableSchema& /*table*/, const RowFilter& /*filter*/,
-                         const Key& /*after*/, size_t /*max_rows*/, size_t /*max_bytes*/,
-                         RowSet& /*out*/) {
-    throw std::logic_error("ScanWhere");
-  }
+  virtual bool ScanWhere(const TableSchema& table, const RowFilter& filter, const Key& after,
+                         size_t max_rows, size_t max_bytes, RowSet& out) = 0;
 
   // Appends, in any order, the rows whose `columns` equal one of `keys`. A key may be any bytes:
   // one that the column's type cannot hold matches nothing. The database's idea of equal is wider
@@ -162,7 +159,7 @@ class Source {
 
   virtual std::unique_ptr<Database> Connect() = 0;
   virtual std::unique_ptr<Writer> OpenWriter() = 0;
-  virtual std::unique_ptr<Lease> OpenLease() { throw std::logic_error("OpenLease"); }
+  virtual std::unique_ptr<Lease> OpenLease() = 0;
 
   // Reads on from a serialised position. Here or in Read(), throws kLogLost if the log no longer
   // reaches back that far, or is not the history that the position came from.

@@ -38,8 +38,8 @@ SyncDepth Barriers::deepest_asked() const {
                         : std::ranges::max_element(asked_, {}, &SyncRequest::depth)->depth;
 }
 
-void Barriers::Open(Clock::time_point as_of, PositionPtr barrier) {
-  rounds_.push_back({as_of, std::move(barrier), std::exchange(asked_, {})});
+void Barriers::Open(Clock::time_point as_of, PositionPtr barrier, bool whole) {
+  rounds_.push_back({as_of, std::move(barrier), whole, std::exchange(asked_, {})});
 }
 
 bool Barriers::Reached(Round& round, const Position& position) const {
@@ -61,11 +61,12 @@ void Barriers::Advance(const Position& position) {
     if (!rounds_[i].stale_mark) break;
     caught_up_once_ = true;
   }
-  if (reached > 0) {
-    const Round& last = rounds_[reached - 1];
-    freshness_.as_of = last.as_of;
-    freshness_.stamp.sequence = std::max(freshness_.stamp.sequence, last.sequence.value_or(0));
-    last_lag_ = Clock::now() - last.as_of;
+  for (size_t i = 0; i < reached; ++i) {
+    const Round& round = rounds_[i];
+    freshness_.stamp.sequence = std::max(freshness_.stamp.sequence, round.sequence.value_or(0));
+    if (!round.whole) continue;
+    freshness_.as_of = round.as_of;
+    last_lag_ = Clock::now() - round.as_of;
   }
   // A view that has become ready is of no use until the stamp reaches the commit that made it so.
   const bool readied = freshness_.stamp.sequence < readied_by_ && readied_by_ <= stage_.durable();

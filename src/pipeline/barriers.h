@@ -32,7 +32,8 @@ class Barriers {
   void Ask(std::vector<SyncRequest> requests);
   bool asked() const { return !asked_.empty(); }
   SyncDepth deepest_asked() const;
-  void Open(Clock::time_point as_of, PositionPtr barrier);
+  // Only a barrier for the `whole` log says how fresh the sink is.
+  void Open(Clock::time_point as_of, PositionPtr barrier, bool whole);
 
   void Advance(const Position& position);
 
@@ -47,6 +48,7 @@ class Barriers {
   struct Round {
     Clock::time_point as_of;
     PositionPtr barrier;
+    bool whole = true;
     std::vector<SyncRequest> requests;
     int moves = 0;
     std::optional<uint64_t> stale_mark;

@@ -102,7 +102,7 @@ bool Follower::Round() {
   std::ranges::move(requests.syncs, std::back_inserter(syncs_));
   // Unasked, the leader's own last barrier would do, but its time is on the leader's clock.
   const bool log_only = !syncs_.empty() && std::ranges::all_of(syncs_, [](const SyncRequest& sync) {
-    return sync.depth == SyncDepth::kLog;
+    return sync.depth <= SyncDepth::kLog;
   });
   std::vector<std::string> question{"follow", log_only ? "log" : "catalog", std::to_string(epoch_),
                                     std::to_string(sequence_)};

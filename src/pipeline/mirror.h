@@ -56,9 +56,10 @@ struct Freshness {
 
 // How much a barrier waits for. Each includes the one before.
 enum class SyncDepth : uint8_t {
-  kLog,      // Redis holds every logged change, in the views that are Ready().
-  kCatalog,  // And a view that DDL has outdated, logged or not, is no longer Ready().
-  kRebuilt,  // And the backfills and rebuilds that were due have ended.
+  kOwnWrites,  // Redis holds what this process has committed, in the views that are Ready().
+  kLog,        // And every other logged change.
+  kCatalog,    // And a view that DDL has outdated, logged or not, is no longer Ready().
+  kRebuilt,    // And the backfills and rebuilds that were due have ended.
 };
 
 // Rows that the gateway has loaded, for the pipeline to store.

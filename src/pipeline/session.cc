@@ -158,8 +158,10 @@ void Session::Backfill(const BackfillRequest& request) {
 bool Session::OpenBarrier() {
   if (!barriers_.asked() && !barrier_due_) return false;
   const Clock::time_point as_of = Clock::now();
-  const bool with_catalog = barrier_due_ || barriers_.deepest_asked() != SyncDepth::kLog;
-  PositionPtr barrier = context_.database.EndOfLog();
+  const bool with_catalog = barrier_due_ || barriers_.deepest_asked() > SyncDepth::kLog;
+  const bool whole =
+      with_catalog || barriers_.deepest_asked() == SyncDepth::kLog || !barriers_.caught_up_once();
+  PositionPtr barrier = whole ? context_.database.EndOfLog() : context_.database.EndOfOwnWrites();
   if (with_catalog && context_.database.CatalogChanged()) CheckCatalog();
   barrier_due_ = false;
   if (as_of - sink_seen_at_ > kSinkTrustedFor && stage_.writes() == 0) {
@@ -167,7 +169,7 @@ bool Session::OpenBarrier() {
     sink_seen_at_ = as_of;
   }
   // While one barrier is open, the lag is its age, and another would tell nothing new.
-  if (barriers_.asked() || barriers_.idle()) barriers_.Open(as_of, std::move(barrier));
+  if (barriers_.asked() || barriers_.idle()) barriers_.Open(as_of, std::move(barrier), whole);
   barriers_.Advance(*position_);
   return true;
 }

@@ -212,7 +212,7 @@ void WriteHandler::Acknowledge(std::vector<Job>& jobs) {
   });
   if (jobs.empty()) return;
   const Clock::time_point committed_by = Clock::now();
-  barriers_.AwaitUntil(SyncDepth::kLog, committed_by + services_.config().max_staleness,
+  barriers_.AwaitUntil(SyncDepth::kOwnWrites, committed_by + services_.config().max_staleness,
                        [this, committed_by,
                         jobs = std::make_shared<std::vector<Job>>(std::move(jobs))](bool passed) {
                          if (!passed) services_.RequireAsOf(committed_by);

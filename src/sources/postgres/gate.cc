@@ -12,7 +12,6 @@ namespace {
 // Far less than any server needs to use up 2^31 transaction ids.
 constexpr std::chrono::minutes kSnapshotLife{5};
 
-constexpr Lsn kWalPageBytes = 8192;
 constexpr Lsn kWalPageHeaderBytes = 24;
 
 uint32_t ParseXid(std::string_view text) {

@@ -12,6 +12,8 @@ namespace freshet::postgres {
 // A byte offset in the write-ahead log.
 using Lsn = uint64_t;
 
+inline constexpr Lsn kWalPageBytes = 8192;
+
 std::string FormatLsn(Lsn lsn);
 // 0, which PostgreSQL too takes for "none", if `text` is not an LSN.
 Lsn ParseLsn(std::string_view text);

@@ -82,6 +82,17 @@ class PostgresDatabase final : public Database {
     return std::make_shared<LogPosition>(LogPlace{.lsn = barrier_.Take()});
   }
 
+  PositionPtr EndOfOwnWrites() override {
+    primary_.Require();
+    if (server_.empty()) server_ = connection_.Query(OwnCommits::kServerSql)[0].Text();
+    Lsn end = shared_->own_commits.Take(server_);
+    if (end == 0) {
+      end = barrier_.Take();
+      shared_->own_commits.Note(server_, end);
+    }
+    return std::make_shared<LogPosition>(LogPlace{.lsn = end});
+  }
+
   bool Scan(const TableSchema& table, const Key& after, size_t max_rows, size_t max_bytes,
             RowSet& out) override {
     return ScanWhere(table, {}, after, max_rows, max_bytes, out);
@@ -192,6 +203,7 @@ class PostgresDatabase final : public Database {
   std::shared_ptr<SharedState> shared_;
   Primary primary_;
   Connection connection_;
+  std::string server_;  // Read when first needed.
   Slot slot_{connection_, shared_->options.pipeline};
   Publication publication_{connection_, shared_->publication()};
   CatalogReader catalog_{connection_, shared_->publication(), shared_->owns_publication()};
@@ -208,9 +220,7 @@ class PostgresSource final : public Source {
     return std::make_unique<PostgresDatabase>(shared_);
   }
 
-  std::unique_ptr<Writer> OpenWriter() override {
-    return OpenPostgresWriter(shared_->hosts.FindPrimary());
-  }
+  std::unique_ptr<Writer> OpenWriter() override { return OpenPostgresWriter(shared_); }
 
   std::unique_ptr<Lease> OpenLease() override {
     return OpenPostgresLease(shared_->hosts.FindPrimary(), shared_->options.pipeline);

@@ -9,6 +9,7 @@
 #include "core/primary.h"
 #include "core/source.h"
 #include "sources/postgres/connection.h"
+#include "sources/postgres/own_commits.h"
 #include "sources/postgres/publication.h"
 #include "sources/postgres/writers.h"
 
@@ -28,6 +29,8 @@ struct SharedState {
   HostList hosts{options.endpoint, Connection::TakesWrites};
   // The server could not decode from the slot, although it lists it as sound.
   std::atomic<bool> slot_failed = false;
+
+  OwnCommits own_commits;
 
   std::mutex mutex;  // Guards the rest.
   EarlyWriters early_writers;

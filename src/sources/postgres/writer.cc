@@ -25,6 +25,12 @@ constexpr const char* kWriterSettings = R"(
   WHERE pg_catalog.current_setting('synchronous_commit') = 'off';
   SELECT pg_catalog.quote_ident(current_user), pg_catalog.quote_ident(pg_catalog.current_schema()))";
 
+// A commit flushes the log past itself, unless it wrote nothing or a trigger made it asynchronous.
+constexpr const char* kCommitSql = R"(
+  SELECT pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL
+    AND pg_catalog.current_setting('synchronous_commit') OPERATOR(pg_catalog.<>) 'off';
+  COMMIT; SELECT pg_catalog.pg_current_wal_flush_lsn())";
+
 constexpr const char* kDomainBaseSql = R"(
   WITH RECURSIVE base(oid, size, depth) AS (
     SELECT $1::oid, -1, 0
@@ -91,8 +97,11 @@ class Values {
 
 class PostgresWriter final : public Writer {
  public:
-  explicit PostgresWriter(const Primary& primary)
-      : primary_(primary), connection_(primary.endpoint()) {
+  explicit PostgresWriter(std::shared_ptr<SharedState> shared)
+      : shared_(std::move(shared)),
+        primary_(shared_->hosts.FindPrimary()),
+        connection_(primary_.endpoint()),
+        server_(connection_.Query(OwnCommits::kServerSql)[0].Text()) {
     const std::vector<Result> results = connection_.Script(kWriterSettings);
     Fields names = results.back()[0];
     sql_user_ = names.Text();
@@ -105,8 +114,24 @@ class PostgresWriter final : public Writer {
     opening_ = patient ? "BEGIN;" : "BEGIN; SET LOCAL lock_timeout = '10ms';";
   }
 
-  void Commit() override { End("COMMIT"); }
-  void Rollback() override { End("ROLLBACK"); }
+  void Commit() override {
+    if (!std::exchange(opening_, {}).empty()) return;
+    std::vector<Result> results;
+    try {
+      results = RunAll(kCommitSql);
+    } catch (const Error&) {
+      shared_->own_commits.Note(server_, 0);
+      throw;
+    }
+    const Lsn flushed = ParseLsn(results.back()[0].View());
+    // At the end of a page it may be inside another's record, where no reader can stop.
+    const bool known = results.front()[0].Bool() && flushed % kWalPageBytes != 0;
+    shared_->own_commits.Note(server_, known ? flushed : 0);
+  }
+
+  void Rollback() override {
+    if (std::exchange(opening_, {}).empty()) Run("ROLLBACK");
+  }
 
   void Lock(const TableSchema& table, const ColumnIds& columns, std::span<const Row> keys,
             const ColumnIds& wanted, RowSet& out) override {
@@ -270,20 +295,20 @@ class PostgresWriter final : public Writer {
             fmt::format("GRANT {} ON {} TO {};", privileges, on, sql_user_)};
   }
 
-  void End(const std::string& sql) {
-    if (std::exchange(opening_, {}).empty()) Run(sql);
-  }
+  Result Run(const std::string& sql) { return std::move(RunAll(sql).back()); }
 
-  Result Run(const std::string& sql) {
+  std::vector<Result> RunAll(const std::string& sql) {
     try {
-      return std::move(connection_.Script(std::exchange(opening_, {}) + sql).back());
+      return connection_.Script(std::exchange(opening_, {}) + sql);
     } catch (const Error& error) {
       throw WriteError(connection_.state(), connection_.message(), error);
     }
   }
 
+  std::shared_ptr<SharedState> shared_;
   Primary primary_;
   Connection connection_;
+  std::string server_;
   std::string sql_user_;
   std::string sql_schema_;
   std::string opening_;
@@ -292,8 +317,8 @@ class PostgresWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> OpenPostgresWriter(const Primary& primary) {
-  return std::make_unique<PostgresWriter>(primary);
+std::unique_ptr<Writer> OpenPostgresWriter(std::shared_ptr<SharedState> shared) {
+  return std::make_unique<PostgresWriter>(std::move(shared));
 }
 
 }  // namespace freshet::postgres

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "core/primary.h"
 #include "core/writer.h"
+#include "sources/postgres/shared_state.h"
 
 namespace freshet::postgres {
 
-std::unique_ptr<Writer> OpenPostgresWriter(const Primary& primary);
+std::unique_ptr<Writer> OpenPostgresWriter(std::shared_ptr<SharedState> shared);
 
 }  // namespace freshet::postgres

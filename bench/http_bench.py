@@ -14,7 +14,7 @@ from harness.certificates import Authority
 from harness.process import HOST
 
 _MAX_KEYS = 10_000
-_ROUNDS = 3
+_ROUNDS = 5
 _SECONDS_PER_ROUND = 0.5
 
 

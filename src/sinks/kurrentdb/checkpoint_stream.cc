@@ -1,6 +1,6 @@
 #include "sinks/kurrentdb/checkpoint_stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <iterator>

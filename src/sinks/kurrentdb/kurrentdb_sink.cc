@@ -17,9 +17,7 @@ namespace {
 
 // Past this, events go out ahead of their commit, as they would seem to have after a kill.
 constexpr size_t kMostHeldBytes = size_t{16} << 20;
-// At 16 bytes each. With a Kafka source there is a sink for each partition.
-constexpr size_t kRememberedStreams = size_t{1} << 18;
-constexpr size_t kRememberedStreamsOfPart = size_t{1} << 14;
+constexpr size_t kRememberedStreams = size_t{1} << 18;  // At 16 bytes each.
 
 // KurrentDB has no transaction across streams, so a commit is the events and then the checkpoint.
 // The Appender sees to it that what is sent again after a failure in between adds nothing.
@@ -29,9 +27,7 @@ class KurrentDbSink final : public Sink {
       : store_(std::move(store)),
         checkpoints_(*store_, CheckpointStreamName(config)),
         recorder_(config, saved_.counts),
-        appender_(
-            *store_, [this] { checkpoints_.Probe(); },
-            config.part.empty() ? kRememberedStreams : kRememberedStreamsOfPart) {}
+        appender_(*store_, [this] { checkpoints_.Probe(); }, kRememberedStreams) {}
 
   // The server looks at a user's rights first, and then refuses a revision that no stream reaches.
   std::vector<Error> Check(const Plan& plan) override {

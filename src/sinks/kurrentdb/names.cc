@@ -1,6 +1,6 @@
 #include "sinks/kurrentdb/names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iterator>
 
@@ -38,9 +38,7 @@ void AppendStreamKey(const TableSchema& table, Row row, std::string& out) {
   }
 }
 
-std::string CheckpointStreamName(const Config& config) {
-  return config.OwnPrefix() + "checkpoint" + (config.part.empty() ? "" : ":" + config.part);
-}
+std::string CheckpointStreamName(const Config& config) { return config.OwnPrefix() + "checkpoint"; }
 
 std::string GapStreamName(const Config& config, std::string_view table) {
   std::string name = config.OwnPrefix() + "gaps:" + StreamPrefix(table);

@@ -1,6 +1,6 @@
 #include "sinks/kurrentdb/record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <iterator>

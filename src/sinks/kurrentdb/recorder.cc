@@ -1,6 +1,6 @@
 #include "sinks/kurrentdb/recorder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -65,8 +65,7 @@ void Recorder::AddToStream(Feed& feed, const Event& event) {
   const Row row = event.after != nullptr ? event.after : event.before;
   Record& record = records_.emplace_back();
   record.table = arena_.Copy(feed.view.schema->name);
-  // A topic replays its snapshot rows as it does its changes.
-  record.is_read = event.origin == nullptr && config_.part.empty();
+  record.is_read = event.origin == nullptr;
   record.may_be_first = event.op == EventOp::kSnapshot || event.op == EventOp::kInsert;
   record.is_barrier = event.op == EventOp::kTruncate;
   if (!record.is_read) ++feed.counts.changes;
@@ -86,7 +85,7 @@ void Recorder::AddToStream(Feed& feed, const Event& event) {
     fmt::format_to(std::back_inserter(text_), "\n{} {}", token_, ++reads_);
   } else {
     fmt::format_to(std::back_inserter(text_), "\n{} {} {}", counts_.generation, feed.counts.changes,
-                   event.origin == nullptr ? "" : event.origin->id);
+                   event.origin->id);
   }
   record.event.id = UuidFor(text_);
   if (record.is_barrier) feed.counts.era = record.event.id[0];

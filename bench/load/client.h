@@ -54,10 +54,10 @@ class Connection {
 
   int fd() const { return fd_; }
 
-  // Without read-ahead, so that epoll tells of every record.
   void Secure(SSL_CTX* tls) {
     ssl_ = SSL_new(tls);
     SSL_set_fd(ssl_, fd_);
+    SSL_set_read_ahead(ssl_, 1);
     Require(SSL_connect(ssl_) == 1, "the TLS handshake failed");
   }
 
@@ -71,10 +71,12 @@ class Connection {
   // Reads once, and returns how many replies that completed, and how many of them were empty.
   std::pair<int, int> Receive() {
     thread_local std::array<char, 1 << 16> chunk;
-    const ssize_t got = ssl_ != nullptr ? SSL_read(ssl_, chunk.data(), chunk.size())
-                                        : recv(fd_, chunk.data(), chunk.size(), 0);
-    Require(got > 0, "the server closed a connection");
-    in_.append(chunk.data(), static_cast<size_t>(got));
+    do {
+      const ssize_t got = ssl_ != nullptr ? SSL_read(ssl_, chunk.data(), chunk.size())
+                                          : recv(fd_, chunk.data(), chunk.size(), 0);
+      Require(got > 0, "the server closed a connection");
+      in_.append(chunk.data(), static_cast<size_t>(got));
+    } while (ssl_ != nullptr && SSL_has_pending(ssl_) == 1);  // epoll would not tell of those.
     std::string_view rest = in_;
     std::pair<int, int> counts;
     for (size_t size = 0; scanner_.Scan(rest, size) == resp::Parsed::kDone; ++counts.first) {

@@ -53,6 +53,11 @@ class Finder {
   // each command. A hit is mostly waiting for memory, and this way the waits of a pipeline overlap.
   void PrefetchNear(std::span<const Command> commands);
 
+  // From Redis. `done` gets a null value if that could not be asked, or is not vouched for.
+  void Fetch(const Freshness& freshness, const Target& target, const Demand& demand, OnLoaded done);
+  // Whether what was read as `entry` says is as fresh as `freshness`, of the same plan.
+  bool IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry) const;
+
   // From Redis or, failing that, the database. `done` is never called from within.
   void Find(const Freshness& freshness, const Target& target, const Demand& demand, OnLoaded done);
 
@@ -77,11 +82,8 @@ class Finder {
   Stamps& stamps() { return stamps_; }
 
  private:
-  // `done` gets a null value if Redis could not be asked, or is not vouched for.
-  void Fetch(const Freshness& freshness, const Target& target, const Demand& demand, OnLoaded done);
   // `done`, after the value has been put into the near cache.
   OnLoaded Keeping(const Freshness& freshness, const Target& target, OnLoaded done);
-  bool IsCurrent(const Freshness& freshness, const ValueCache::Entry& entry) const;
   void UpdateNearCache();
   void Update(const ValueCache::Entry& entry);
 

@@ -72,9 +72,47 @@ void Read::AwaitBarrier() {
     Route();
     return;
   }
+  missing_ = 1;
+  if (MayReadAhead(bounded)) {
+    ++missing_;
+    evictions_ = finder_.services().evictions().Get(KeyVersions::SlotOf(targets_[0].key));
+    finder_.Fetch(*freshness_, targets_[0], bounded, [this](const Loaded& fetched) {
+      ahead_ = fetched.value;
+      sequence_ = fetched.sequence;
+      if (--missing_ == 0) OnBarrier();
+    });
+  }
   finder_.barriers().Await(SyncDepth::kCatalog, kStrongPatience, [this](bool) {
-    if (Reclassify()) Route();
+    if (--missing_ == 0) OnBarrier();
   });
+}
+
+// Reading Redis during the barrier saves a round trip. It costs more than forwarding the command
+// does, so it is for a loop that has no other read to see to.
+bool Read::MayReadAhead(const Demand& bounded) const {
+  return owner_.all_.size() - owner_.spare_.size() == 1 && !finder_.has_near_cache() && !done_ &&
+         targets_.size() == 1 && targets_[0].view != nullptr && !answer_->about_expiry &&
+         !MustForward() && finder_.MayUseRedis(*freshness_, targets_[0], bounded) &&
+         request_->Permitted(*command_);
+}
+
+void Read::OnBarrier() {
+  ValuePtr ahead = std::exchange(ahead_, nullptr);
+  const std::shared_ptr<const Plan> plan = ahead ? freshness_->plan : nullptr;
+  if (!Reclassify()) return;
+  Target& target = targets_[0];
+  if (ahead && ahead->exists() && plan == freshness_->plan &&
+      finder_.Trusts(*freshness_, target, demand_) &&
+      finder_.IsCurrent(*freshness_, {.sequence = sequence_,
+                                      .slot = KeyVersions::SlotOf(target.key),
+                                      .view = target.view->id,
+                                      .evictions = evictions_})) {
+    ++finder_.tally().hits;
+    target.value = std::move(ahead);
+    FindValues();
+  } else {
+    Route();
+  }
 }
 
 bool Read::Reclassify() {

@@ -32,6 +32,8 @@ class Read {
 
  private:
   void AwaitBarrier();
+  bool MayReadAhead(const Demand& bounded) const;
+  void OnBarrier();
   // False, with the read finished, if the latest plan has no view for one of the keys.
   bool Reclassify();
   void ReadOverlay();
@@ -61,6 +63,8 @@ class Read {
   std::string error_;
   Stamps::Round round_ = 0;
   uint64_t sequence_ = 0;
+  ValuePtr ahead_;  // What Redis held during the barrier, as of `sequence_` and `evictions_`.
+  uint32_t evictions_ = 0;
   size_t missing_ = 0;
   bool may_use_redis_ = false;
   bool missed_in_redis_ = false;  // Redis is known to lack each target that has no value.

@@ -12,7 +12,7 @@ namespace freshet::gateway {
 class Value::Builder {
  public:
   static Builder& Empty() {
-    constexpr size_t kKeptBytes = size_t{64} << 10;
+    constexpr size_t kKeptBytes = size_t{1} << 20;
     thread_local Builder builder;
     if (builder.wire_.capacity() > kKeptBytes) std::string().swap(builder.wire_);
     builder.wire_.clear();

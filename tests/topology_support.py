@@ -7,7 +7,7 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import redis
 
@@ -77,7 +77,7 @@ class Application:
         self._faults = faults
         self._client: Any = gateway.connect()
         self._strong: Any = gateway.connect()
-        self._strong.execute_command("FRESHET.CONSISTENCY", "strong")
+        cast(Any, self._strong).execute_command("FRESHET.CONSISTENCY", "strong")
         self._done: Counter[str] = Counter()
         self._doubtful: Counter[str] = Counter()
         self._failure: BaseException | None = None

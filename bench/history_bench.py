@@ -200,6 +200,8 @@ def history(bench: Bench) -> Iterator[Figure]:
     recorder = Recorder(bench)
     alone = recorder.drain()
     followed = recorder.drain(_FOLLOWERS)
+    # Each backlog meets a larger file than the last, so the followers' is set between two others.
+    around = statistics.harmonic_mean([alone, recorder.drain()])
     limit = recorder.insert_bare()
     work = f"history: {recorder.updates:,} updates to random rows"
     yield Figure(work, "events/s", alone, limit=limit, target=_rate_target(limit))
@@ -207,8 +209,8 @@ def history(bench: Bench) -> Iterator[Figure]:
         f"history: the same with {_FOLLOWERS} followers, one stuck",
         "events/s",
         followed,
-        limit=Reference("with none", alone),
-        target=Target("90% of the limit", 0.9 * alone),
+        limit=Reference("with none, before and after", around),
+        target=Target("90% of the limit", 0.9 * around),
     )
 
 

@@ -389,3 +389,45 @@ def test_a_sum_never_starts_from_a_key_that_was_only_evicted(
     redis.client.delete("dev:1")
     reply = wire.call("HINCRBY dev:1 age 2")
     assert reply.startswith(b"-") or reply == b":38\r\n"
+
+
+@one_engine
+def test_a_gateway_that_was_cut_off_does_not_show_its_overwritten_write(
+    start, start_twin, database, redis, new_proxy
+):
+    first = start(BEHIND).wire()
+    to_database, to_redis = new_proxy(database.server.port), new_proxy(redis.port)
+    second = start_twin(
+        BEHIND,
+        source=database.url_for(port=to_database.port),
+        redis=f"redis://{redis.host}:{to_redis.port}",
+    ).wire()
+    assert second.call("FRESHET.SYNC") == OK
+    to_database.cut(new_too=True)
+    assert second.call("HMSET dev:1 age 40") == OK
+    to_redis.cut(new_too=True)
+    assert first.pipeline("HMSET dev:1 age 50", "FRESHET.FLUSH") == [OK, OK]
+    eventually(lambda: redis.client.xlen(QUEUE) == 0, "the queue to be trimmed")
+    to_redis.heal()
+    eventually(lambda: second.call("HGET dev:2 name") == b"$3\r\nBob\r\n", "reads of other rows")
+    assert second.call("HGET dev:1 age").startswith(b"-TRYAGAIN")
+    to_database.heal()
+    eventually(lambda: second.call("HGET dev:1 age") == b"$2\r\n50\r\n", "the newer write")
+
+
+@one_engine
+def test_a_read_that_awaits_the_flush_across_a_takeover(start, start_twin, freshet):
+    lazy = {**BEHIND, "load": "on_demand"}
+    first = start(lazy, max_staleness="30s").wire()
+    twin = start_twin(lazy, max_staleness="30s")
+    writer, reader = twin.wire(), twin.wire()
+    assert reader.pipeline("FRESHET.SYNC", "EXISTS dev:7") == [OK, b":0\r\n"]
+    # The second gateway never hears of the commit that makes the row.
+    with paused(twin.freshet.process):
+        assert first.pipeline("HMSET dev:7 name Gil", "FRESHET.FLUSH", "FRESHET.SYNC") == [OK] * 3
+        freshet.process.pause()
+    assert writer.call("HMSET dev:1 age 20") == OK  # With this it reads the queue.
+    reader.send("HGET dev:7 name")
+    assert writer.call("FRESHET.FLUSH") == OK
+    freshet.kill()
+    assert reader.read() == b"$3\r\nGil\r\n"

@@ -143,7 +143,11 @@ void Read::ReadOverlay() {
       layers_.clear();
     }
     // Writes leave the overlay once they are in Redis, so the value must be as new as this moment.
-    if (finder_.freshness()->plan == freshness_->plan) freshness_ = finder_.freshness();
+    if (finder_.freshness()->plan == freshness_->plan) {
+      freshness_ = finder_.freshness();
+    } else if (demand_.level != Consistency::kEventual) {
+      demand_.as_of = Clock::now();  // What is known under the old plan has not moved on.
+    }
     demand_.as_of = std::max(demand_.as_of, finder_.DemandFor(demand_.level).as_of);
     Route();
   };

@@ -75,6 +75,15 @@ void Appender::CatchUp() {
   });
 }
 
+// Entries are removed in order, so while the oldest that is known is there, none has been missed.
+void Appender::DoubtIfOvertaken() {
+  const QueueEntryPtr oldest = backlog_.OldestEntry();
+  if (!oldest) return;
+  WithStream([&] {
+    if (!stream_->Has(oldest->id)) backlog_.Doubt();
+  });
+}
+
 void Appender::Tend(bool warn, Clock::time_point time) {
   WithStream([&] {
     std::vector<std::string> ids;

@@ -29,6 +29,8 @@ class Appender {
 
   // Reads the queue to its end. Throws if Redis fails.
   void CatchUp();
+  // For when entries may have been removed unread. Those may have overwritten the backlog's writes.
+  void DoubtIfOvertaken();
   // Asks again whether Redis would keep the queue, and removes the entries that were released
   // before `time`.
   void Tend(bool warn, Clock::time_point time);

@@ -90,6 +90,17 @@ std::optional<Clock::time_point> Backlog::OldestCommit() const {
   return committed_.empty() ? std::nullopt : std::optional(committed_.front().committed_at);
 }
 
+QueueEntryPtr Backlog::OldestEntry() const {
+  const std::scoped_lock lock(mutex_);
+  const std::deque<Item>& items = committed_.empty() ? uncommitted_ : committed_;
+  return items.empty() ? nullptr : items.front().entry;
+}
+
+void Backlog::Doubt() {
+  const std::scoped_lock lock(mutex_);
+  rows_.Doubt();
+}
+
 Backlog::Progress Backlog::progress() const {
   const std::scoped_lock lock(mutex_);
   return progress_;

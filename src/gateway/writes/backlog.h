@@ -49,10 +49,12 @@ class Backlog {
   void Correct(const QueuedWrite& write, uint64_t sequence, std::string_view sum);
   void Commit(uint64_t sequence);
   void Stall(const Error& error);
+  void Doubt();  // As PendingRows::Doubt().
 
   // Retires the entries that were committed before `time`, and returns them.
   std::vector<Item> Retire(Clock::time_point time);
   std::optional<Clock::time_point> OldestCommit() const;
+  QueueEntryPtr OldestEntry() const;  // Null if all are retired.
 
   Progress progress() const;
   // One atomic load.

@@ -102,6 +102,15 @@ void PendingRows::Correct(const QueuedWrite& write, uint64_t sequence, std::stri
   field->value = Cell(sums.back().second);
 }
 
+void PendingRows::Doubt() {
+  for (auto& [descriptor, rows] : by_descriptor_) {
+    for (auto& [id, row] : rows) {
+      row.foreign = row.last;
+      for (Field& field : row.fields) field.as_of = Clock::time_point::min();
+    }
+  }
+}
+
 void PendingRows::Retire(const QueuedWrite& write, uint64_t sequence) {
   const auto rows = by_descriptor_.find(write.descriptor);
   if (rows == by_descriptor_.end()) return;

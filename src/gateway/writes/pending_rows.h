@@ -43,6 +43,8 @@ class PendingRows {
   // The database made `sum` of an addition. If something else changed the column, later additions
   // now start from there.
   void Correct(const QueuedWrite& write, uint64_t sequence, std::string_view sum);
+  // Any of the writes may have been applied and overwritten by now, as another process's may.
+  void Doubt();
   // Forgets what the writes up to `sequence` did to the row of `write`.
   void Retire(const QueuedWrite& write, uint64_t sequence);
 

@@ -88,6 +88,10 @@ void QueueStream::Remove(std::span<const std::string> ids) {
   redis_.Expect();
 }
 
+bool QueueStream::Has(const std::string& id) {
+  return redis_.Call({"XRANGE", key_, id, id}).Next().number > 0;
+}
+
 std::vector<Error> QueueStream::Dangers() {
   redis::Router::Node& node = redis_.OwnerOf(redis::SlotOf(key_));
   const std::string_view info = redis_.To(node).Call({"INFO", "persistence", "memory"}).Next().text;

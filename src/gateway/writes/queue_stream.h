@@ -26,6 +26,7 @@ class QueueStream {
   // Only after kRejected is it certain that the entry is not there.
   std::vector<QueueEntryPtr> Append(QueueEntry& entry);
   void Remove(std::span<const std::string> ids);
+  bool Has(const std::string& id);
 
   // What could make this Redis lose the queue. Goes by INFO, since managed services refuse CONFIG.
   std::vector<Error> Dangers();

@@ -129,7 +129,10 @@ void WriteBehind::Poll(std::vector<Wait>& waits) {
     // An entry is left until every process has had two turns to read it. One that has missed them
     // must find the entry's writes in the database.
     const Clock::time_point missed = Clock::now() - (2 * poll_interval_);
-    if (configured_ && read_at_.load() < missed) services_.RequireAsOf(Clock::now());
+    if (configured_ && read_at_.load() < missed) {
+      services_.RequireAsOf(Clock::now());
+      appender_.DoubtIfOvertaken();
+    }
     read_at_ = start;
     if (!finished_ && due) appender_.Tend(configured_, missed);
     finished_ = !configured_ && backlog_.empty() && !appender_.has_released();

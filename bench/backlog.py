@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from bench import limits
 from bench.context import Bench
@@ -56,22 +57,27 @@ class Backlog:
         self.freshet.stop()
         self._reader = limits.DiscardingReader(database, tables)
 
-    def drain(self, changes: int, *, from_launch: bool = True) -> tuple[float, Reference]:
-        """Changes a second by Freshet, which is left running, and by a discarding reader."""
+    def drain(self, changes: int, *, from_first_row: bool = False) -> tuple[float, Reference]:
+        """Changes a second by Freshet, which is left running, and by a discarding reader.
+
+        Freshet's clock starts when it claims the checkpoint, which is before it asks for the log.
+        """
         self._database.execute("INSERT INTO ending VALUES (1, %s)", [_END])
         limit = Reference("discarding reader", changes / self._reader.drain(_END.encode()))
         client = self._redis.client
-        own_keys, idle_until = client.dbsize(), 0.0
+        claim = partial(client.hget, "freshet:test:checkpoint", "stamp")
+        sign: Callable[[], object] = client.dbsize if from_first_row else claim
+        idle, start = sign(), time.perf_counter()
 
         def done() -> object:
-            nonlocal idle_until
-            if not from_launch and client.dbsize() == own_keys:
-                idle_until = time.perf_counter()
+            nonlocal start
+            now = time.perf_counter()
+            if sign() == idle:
+                start = now
             return client.exists("ending:1")
 
-        seconds = seconds_until(self.freshet, done)
-        if idle_until:
-            seconds = time.perf_counter() - idle_until
+        seconds_until(self.freshet, done)
+        seconds = time.perf_counter() - start
         self.freshet.wait(900)
         if any(table["rebuilds"] for table in self.freshet.status()["pipelines"][0]["tables"]):
             raise RuntimeError("Freshet copied a table, in place of following the log")

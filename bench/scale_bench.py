@@ -29,7 +29,7 @@ def tables(bench: Bench) -> Iterator[Figure]:
         for number in range(_TRANSACTIONS):
             first = number * each + 1
             orders.insert(database, first, first + each - 1, table=names[number % count])
-        rates.append(backlog.drain(_TRANSACTIONS * each, from_launch=False)[0])
+        rates.append(backlog.drain(_TRANSACTIONS * each, from_first_row=True)[0])
         backlog.freshet.stop()
     start = time.perf_counter()
     backlog.freshet.start()

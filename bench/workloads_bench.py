@@ -25,7 +25,7 @@ Load = Callable[[], None]  # One round.
 @benchmark
 def hot_row(bench: Bench) -> Iterator[Figure]:
     """a backlog of transactions that all update one row"""
-    updates = bench.rows // 20
+    updates = bench.rows // 10
     database, redis = bench.new_database(), bench.new_redis()
     orders.create(database)
     orders.insert(database, 1, 1)

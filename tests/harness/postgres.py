@@ -68,6 +68,7 @@ class PostgresServer(DatabaseServer):
 
     def connect(self, database: str | None = None, **options: Any) -> Any:
         options.setdefault("user", _OWNER)
+        options.setdefault("sslmode", "disable")
         return psycopg.connect(
             host=self.host,
             port=self.port,

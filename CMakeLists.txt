@@ -16,7 +16,7 @@ freshet_library(config LINKS freshet_core yaml-cpp)
 freshet_library(views LINKS freshet_config simdjson::simdjson OpenSSL::Crypto)
 freshet_library(sources/mysql LINKS freshet_core PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB
                                     PkgConfig::isal OpenSSL::SSL)
-freshet_library(sources/postgres LINKS freshet_core PkgConfig::pq)
+freshet_library(sources/postgres LINKS freshet_core PkgConfig::pq OpenSSL::SSL)
 freshet_library(debezium LINKS freshet_views)
 freshet_library(kafka LINKS freshet_config PkgConfig::rdkafka)
 freshet_library(sinks LINKS freshet_views)

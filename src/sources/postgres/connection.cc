@@ -1,6 +1,7 @@
 #include "sources/postgres/connection.h"
 
 #include <fmt/core.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -239,7 +240,11 @@ void Connection::PutCopyData(std::string_view bytes) {
 }
 
 void Connection::Receive() {
-  if (PQconsumeInput(handle_.get()) != 1) ThrowLost();
+  // libpq may take part of a TLS record, and the socket would not show the rest.
+  const auto* const tls = static_cast<const SSL*>(PQsslStruct(handle_.get(), "OpenSSL"));
+  do {
+    if (PQconsumeInput(handle_.get()) != 1) ThrowLost();
+  } while (tls != nullptr && SSL_pending(tls) > 0);
 }
 
 void Connection::Wait(int16_t events, milliseconds timeout) {
@@ -249,7 +254,6 @@ void Connection::Wait(int16_t events, milliseconds timeout) {
   } else {
     CheckAlive();
   }
-  // Also after a timeout: TLS can hold bytes that the socket no longer shows.
   Receive();
 }
 

@@ -82,9 +82,7 @@ def test_every_operation_and_every_way_to_read_it(database, new_history):
     assert "33.3% multi-row" in history.freshet.run("history", "--stats").stdout
 
     database.execute("TRUNCATE TABLE orders")
-    # PostgreSQL gives the table a new file, as a rewrite would that the log does not show.
-    expected = ["truncate", "gap"] if database.is_postgres else ["truncate"]
-    assert history.changes("--after", "6") == [(op, None, None, None) for op in expected]
+    assert history.changes("--after", "6") == [("truncate", None, None, None)]
     assert history.as_of("orders", "3") is None
 
     for file in history.file.parent.glob("*.sqlite*"):
@@ -100,7 +98,7 @@ def assert_pandas_example_runs(folder):
     page = (REPOSITORY / "docs" / "history.md").read_text()
     example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     output = subprocess.check_output([sys.executable, "-c", example], cwd=folder, text=True)
-    assert re.search(r"^orders +1 +1 +1 +1 +1 +2$", output, re.MULTILINE), output
+    assert re.search(r"^orders +1 +1 +1 +1 +2$", output, re.MULTILINE), output
     assert re.search(r"^max +3\.0", output, re.MULTILINE), output
     assert re.search(r"^1 +3 +paid$", output, re.MULTILINE), output
 

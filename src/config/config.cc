@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "config/document.h"
 #include "config/reader.h"
 #include "config/units.h"
 
@@ -32,7 +33,11 @@ std::optional<Endpoint> ReadListener(Reader& r, const Value& value, std::optiona
   Options options{{"listen", [&](const Value& v) { address = r.Parsed(v, ParseListenAddress); }},
                   {"tls", [&](const Value& v) { rest.tls = r.ReadTls(v); }}};
   if (has_token) {
-    options.push_back({"token", [&](const Value& v) { rest.password = r.NameOf(v).text; }});
+    const auto token = [&](const Value& v) {
+      rest.password = r.NameOf(v).text;
+      if (rest.password.empty()) r.Fail(v, "`token` is empty", "give it a value, or remove it");
+    };
+    options.push_back({"token", token});
     options.push_back({"token_file", [&](const Value& v) { rest.password_file = r.Text(v); }});
   }
   r.ReadOptions(value, options);
@@ -166,26 +171,8 @@ Error Config::ErrorAt(int line, const std::string& cause, const std::string& cur
 Config ParseConfig(const std::string& text, const std::string& path) {
   Config config;
   config.path = path;
-  if (text.find('\r') != text.npos && text.find('\n') == text.npos) {
-    throw config.ErrorAt(1, "the lines end in a bare carriage return",
-                         "save it with LF or CRLF line endings");
-  }
-  std::vector<YAML::Node> documents;
-  try {
-    documents = YAML::LoadAll(text);
-  } catch (const YAML::Exception& error) {
-    throw config.ErrorAt(error.mark.line + 1, "not valid YAML: " + Printable(error.msg),
-                         "indent with spaces, not tabs, and put values with { } * or `: ` in "
-                         "straight quotes, such as \"user:{id}\"");
-  }
-  std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-  if (documents.size() > 1) {
-    throw config.ErrorAt(documents[1].Mark().line + 1, "a second YAML document starts here",
-                         "remove the `---` above it");
-  }
-  const YAML::Node root = documents.empty() ? YAML::Node(YAML::NodeType::Null) : documents[0];
   config::Reader reader(config);
-  config::ReadRoot(reader, {root, "the config", 1});
+  config::ReadRoot(reader, {config::ParseDocument(config, text), "the config", 1});
   return config;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "config/search.h"
 #include "config/units.h"
 
 namespace freshet {
@@ -91,6 +92,14 @@ TEST(Config, ErrorsGiveTheLineTheCauseAndTheCure) {
       {"keys: [{table: t, delete: row}]", "needs `write`"},
       {"keys: [{key: k, query: SELECT 1}]", "`refresh`"},
       {"invalidate: [{table: t}]", "needs a `key`"},
+      {"keys: [users]", "write `- table: <name>`"},
+      {"keys: [{table: t, where: {a: NOT NULL}}]", "write null or not_null"},
+      {"keys: [{table: t, where: {a: []}}]", "no row can match"},
+      {"keys: [&a {table: t}, {<<: *a}]", "merge key"},
+      {"http: {token: ''}", "`token` is empty"},
+      {"search: {url: 'http://h', password: a, password_file: b}", "both given"},
+      {"name:\u00A0shop\nhttp: off", "no-break space"},
+      {"```\nhttp: off\n```", "code fence"},
   };
   for (const auto& [line, message] : cases) {
     EXPECT_THAT(ErrorOf(kServers + line), HasSubstr("f.yaml:3: ")) << line;
@@ -99,6 +108,28 @@ TEST(Config, ErrorsGiveTheLineTheCauseAndTheCure) {
   EXPECT_THAT(ErrorOf("# a\rname: b\r"), HasSubstr("line endings"));
   EXPECT_THAT(ErrorOf(""), HasSubstr("`source` is missing"));
   EXPECT_THAT(ErrorOf(std::string(100'000, '[')), HasSubstr("not valid YAML"));
+}
+
+TEST(Config, ASmallFileCannotTakeAllMemory) {
+  for (const char* text : {",", "{name: a},", "name: a\n---\n, b", "[a]\n]"}) {
+    EXPECT_THAT(ErrorOf(text), HasSubstr("not valid YAML")) << text;
+  }
+  std::string aliases = "data_dir: &a " + std::string(100'000, 'x') + "\nkeys: {columns: [";
+  for (int i = 0; i < 400; ++i) aliases += "*a, ";
+  EXPECT_THAT(ErrorOf(aliases + "]}"), HasSubstr("larger than 32 MB"));
+
+  std::string full = kServers;
+  full.resize(2U << 20, '#');
+  EXPECT_EQ(ErrorOf(full), "no error");
+  EXPECT_THAT(ErrorOf(full + "#"), HasSubstr("larger than 2 MB"));
+}
+
+TEST(Config, AMappingsBooleanTakesAnyCase) {
+  const Config config =
+      Parse("search: {url: 'http://h', indexes: {table: t, mappings: {a: False, b: 'False'}}}");
+  const auto& members = config.search->indexes.at("t").mappings.members;
+  EXPECT_EQ(members.at("a"), "false");
+  EXPECT_EQ(members.at("b"), "\"False\"");
 }
 
 TEST(Config, ErrorsNeverShowAPassword) {

@@ -16,14 +16,25 @@ std::vector<Condition> ReadWhere(Reader& r, const Value& value) {
   for (const Value& member : r.Members(value)) {
     Condition condition{.column = {member.option, member.line}};
     for (const Value& item : r.Items(member, true)) {
-      const bool quoted = item.node.Tag() == "!";
       if (item.node.IsNull()) {
         condition.null = true;
-      } else if (!quoted && Lower(r.Text(item)) == "not_null") {
+        continue;
+      }
+      const std::string text = r.Text(item);
+      const std::string word = item.node.Tag() == "!" ? "" : Lower(text);  // Unless it is quoted.
+      if (word == "not null" || word == "is null" || word == "is not null") {
+        r.Fail(item, fmt::format("`{}` would be compared with the text `{}`", member.option, text),
+               "write null or not_null, or put the text in quotes");
+      }
+      if (word == "not_null") {
         condition.any_value = true;
       } else {
-        condition.values.push_back(r.Text(item));
+        condition.values.push_back(text);
       }
+    }
+    if (member.node.IsSequence() && member.node.size() == 0) {
+      r.Fail(member, fmt::format("no row can match an empty list for `{}`", member.option),
+             "list some values, or remove it");
     }
     conditions.push_back(std::move(condition));
   }
@@ -166,6 +177,10 @@ void CheckContent(const Reader& reader, const Value& value, const KeyEntry& entr
 
 void ReadKeys(Reader& reader, const Value& value) {
   for (const Value& item : reader.Items(value)) {
+    if (item.node.IsScalar()) {
+      reader.Fail(item, "an entry of `keys` is a map, and not a name",
+                  "write `- table: <name>`, with a space after the colon");
+    }
     if (item.node.IsMap() && item.node["query"]) {
       reader.config().queries.push_back(ReadQueryEntry(reader, item));
     } else {

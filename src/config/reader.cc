@@ -13,6 +13,7 @@ namespace {
 
 // Aliases let a small file stand for a huge one, so the limit is on what is read.
 constexpr size_t kMaxValues = 1'000'000;
+constexpr size_t kMaxTextBytes = size_t{32} << 20;
 
 }  // namespace
 
@@ -25,7 +26,9 @@ std::string Reader::Text(const Value& value) const {
     Fail(value, fmt::format("`{}` needs a single value", value.option),
          "give it one value, or remove it");
   }
-  return At(value, ExpandEnvironment, value.node.Scalar());
+  std::string text = At(value, ExpandEnvironment, value.node.Scalar());
+  TallyText(value, text.size());
+  return text;
 }
 
 size_t Reader::Choice(const Value& value, const std::vector<std::string>& words) const {
@@ -52,12 +55,21 @@ void Reader::Tally(const Value& value) {
   }
 }
 
+void Reader::TallyText(const Value& value, size_t bytes) const {
+  text_bytes_ += bytes;
+  if (text_bytes_ > kMaxTextBytes) {
+    Fail(value, "with its aliases and variables written out, the config is larger than 32 MB",
+         "repeat less in it");
+  }
+}
+
 std::vector<Value> Reader::Items(const Value& value, bool null_is_item) {
   if (value.node.IsNull() && !null_is_item) return {};
   if (!value.node.IsSequence()) return {value};
   std::vector<Value> items;
   for (const YAML::Node& item : value.node) {
     Tally(value);
+    TallyText(value, value.option.size());
     items.push_back({item, value.option, item.IsNull() ? value.line : item.Mark().line + 1});
   }
   return items;
@@ -73,6 +85,11 @@ std::vector<Value> Reader::Members(const Value& value) {
   for (const auto& pair : value.node) {
     Tally(value);
     Value member{pair.second, std::string(Trim(pair.first.Scalar())), pair.first.Mark().line + 1};
+    TallyText(member, member.option.size());
+    if (member.option == "<<") {
+      Fail(member, "YAML's merge key `<<` is not supported",
+           "write the options out; an alias may stand for a whole value");
+    }
     if (!seen.insert(member.option).second) {
       Fail(member, fmt::format("`{}` is given twice", member.option), "keep one of them");
     }
@@ -134,6 +151,9 @@ Endpoint Reader::ReadEndpoint(const Value& value,
                   {"password_file", [&](const Value& v) { login.password_file = Text(v); }},
                   {"tls", [&](const Value& v) { tls = ReadTls(v); }}});
   ReadOptions(value, options);
+  if (!login.password.empty() && !login.password_file.empty()) {
+    Fail(value, "`password` and `password_file` are both given", "keep one of them");
+  }
   if (!endpoint) {
     Fail(value, fmt::format("`{}` has no `{}`", value.option, address_option),
          fmt::format("add `{}: <its address>`", address_option));

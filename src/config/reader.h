@@ -78,9 +78,11 @@ class Reader {
 
  private:
   void Tally(const Value& value);
+  void TallyText(const Value& value, size_t bytes) const;
 
   Config& config_;
   size_t values_ = 0;
+  mutable size_t text_bytes_ = 0;
 };
 
 // In entries.cc: `table`, `columns`, `where` and `embed`, which say what a row or document holds.

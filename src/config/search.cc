@@ -117,9 +117,10 @@ class DefinitionReader {
     // The servers read a string wherever they want a number, so only the plainest are left bare.
     const std::string text = reader_.Text(value);
     const auto integer = ParseNumber<int64_t>(text);
+    const std::string word = Lower(text);
     const bool bare =
-        text == "true" || text == "false" || (integer && std::to_string(*integer) == text);
-    return bare && value.node.Tag() != "!" ? text : JsonString(text);
+        word == "true" || word == "false" || (integer && std::to_string(*integer) == text);
+    return bare && value.node.Tag() != "!" ? word : JsonString(text);
   }
 
   Reader& reader_;

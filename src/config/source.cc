@@ -65,7 +65,12 @@ Endpoint ParseSourceUrl(const std::string& url) {
   if (url.find("://") == url.npos) {
     throw Error(ErrorKind::kConfig, "the source is not a URL", cure);
   }
+  if (url.starts_with("jdbc:")) throw Error(ErrorKind::kConfig, "the source is a JDBC URL", cure);
   Endpoint source = Endpoint::Parse(url);
+  if (source.scheme == "kafka") {
+    throw Error(ErrorKind::kConfig, "a Kafka source needs a config file",
+                "write `source: kafka://host:9092/<prefix>` in one, and name it with -c");
+  }
   if (source.scheme == "mariadb") source.scheme = "mysql";
   if (source.scheme == "postgresql") source.scheme = "postgres";
   if (source.scheme != "mysql" && source.scheme != "postgres") {

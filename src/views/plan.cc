@@ -81,7 +81,10 @@ class Planner {
     std::vector<std::string> names;
     names.reserve(catalog_.size());
     for (const auto& [known, table] : catalog_) names.push_back(known);
-    const std::string grant = "a table is seen only if the user has SELECT on it";
+    std::string grant = "a table is seen only if the user has SELECT on it, and a view never";
+    if (config_.source.scheme == "mysql" && name.text.find('.') != name.text.npos) {
+      grant = "a table of another database needs a config whose `source` names that database";
+    }
     plan_.missing.emplace_back(
         name.text,
         config_.ErrorAt(

@@ -13,11 +13,43 @@
 namespace freshet {
 namespace {
 
-std::string CanonicalLiteral(const std::string& literal, const Column& column) {
-  if (column.kind != ValueKind::kBool && column.kind != ValueKind::kInteger &&
-      column.kind != ValueKind::kNumber) {
-    return literal;
+Error NeverEqual(const std::string& literal, const Column& column, const std::string& cure) {
+  return {ErrorKind::kConfig,
+          fmt::format("`{}` is of type {}, and never `{}`", column.name, column.sql_type, literal),
+          cure};
+}
+
+// Whether `text` starts as `example` does, with any digits in place of its digits.
+bool StartsLike(std::string_view text, std::string_view example) {
+  const auto shape = [](char letter) { return letter >= '0' && letter <= '9' ? '0' : letter; };
+  return std::ranges::equal(text.substr(0, example.size()), example, {}, shape, shape);
+}
+
+// Values are compared by their bytes, so a spelling that the column never has would match no row.
+std::string CanonicalText(const std::string& literal, const Column& column) {
+  const std::string& type = column.base_type.empty() ? column.sql_type : column.base_type;
+  if (type == "uuid") {
+    if (literal.size() == 36) return Lower(literal);
+    throw NeverEqual(literal, column, "write its 32 digits with their four dashes");
   }
+  // The type shows a label with quotes, escapes or other scripts in a spelling of its own.
+  if (type.starts_with("enum('") && !literal.empty() && Printable(literal) == literal &&
+      literal.find_first_of("'\\") == literal.npos && type.find("'" + literal + "'") == type.npos) {
+    throw NeverEqual(literal, column, "write a label of " + type + ", in the same case");
+  }
+  const bool timestamp =
+      (type.starts_with("timestamp") || type.starts_with("datetime")) && !type.ends_with(']');
+  if ((type != "date" && !timestamp) || literal.ends_with("infinity")) return literal;
+  const bool zoned = type.ends_with("with time zone");
+  const std::string example = timestamp ? "2024-01-31 09:30:00" : "2024-01-31";
+  if (StartsLike(literal, example) && (!zoned || literal.ends_with("+00"))) return literal;
+  throw NeverEqual(literal, column,
+                   "write it as a key shows it: " + example + (zoned ? "+00" : ""));
+}
+
+std::string CanonicalLiteral(const std::string& literal, const Column& column) {
+  if (column.kind == ValueKind::kText) return CanonicalText(literal, column);
+  if (column.kind == ValueKind::kJson || column.kind == ValueKind::kBinary) return literal;
   const bool boolean = column.kind == ValueKind::kBool;
   const std::string word = Lower(Trim(literal));
   if (word == "true" || word == "yes" || word == "t" || word == "1") return boolean ? "t" : "1";
@@ -25,10 +57,8 @@ std::string CanonicalLiteral(const std::string& literal, const Column& column) {
   if (!boolean && json::IsNumber(word) && word.find('e') == word.npos) {
     return std::string(WithoutTrailingZeros(word));
   }
-  throw Error(
-      ErrorKind::kConfig,
-      fmt::format("`{}` is of type {}, and never `{}`", column.name, column.sql_type, literal),
-      boolean ? "write true or false" : "write a plain number, such as 12 or 1.5");
+  throw NeverEqual(literal, column,
+                   boolean ? "write true or false" : "write a plain number, such as 12 or 1.5");
 }
 
 }  // namespace

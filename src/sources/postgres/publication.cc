@@ -35,7 +35,8 @@ constexpr const char* kCarriedSql = R"(
   WHERE t.pubname = $1)";
 
 constexpr const char* kUnownedSql = R"(
-  SELECT oid::regclass, relowner::regrole FROM pg_class
+  SELECT oid::regclass, relowner::regrole, (SELECT rolsuper FROM pg_roles r WHERE r.oid = relowner)
+  FROM pg_class
   WHERE oid = ANY (string_to_array($1, ' ')::oid[]) AND NOT pg_has_role(relowner, 'USAGE'))";
 
 // What a publication sends of one relation.
@@ -154,12 +155,17 @@ std::vector<Error> Publication::CheckOwn(const TableList& tables) {
   const Result unowned = connection_.Query(kUnownedSql, {Join(oids, " ")});
   for (Fields table : unowned.rows()) {
     const std::string name = table.Text();
+    const std::string owner = table.Text();
+    // A new owner would shut the old one's application out, unless the old one is a superuser,
+    // whose members could do anything.
+    const std::string cure = table.Bool() ? fmt::format("ALTER TABLE {} OWNER TO {};", name, user)
+                                          : fmt::format("GRANT {} TO {};", owner, user);
     errors.emplace_back(
         ErrorKind::kConfig,
         fmt::format("only its owner, {}, may publish table {}; or let the owner make a "
                     "publication, and name it in the source's `publication`",
-                    table.View(), name),
-        fmt::format("ALTER TABLE {} OWNER TO {};", name, user));
+                    owner, name),
+        cure);
   }
   return errors;
 }

@@ -55,10 +55,12 @@ each() {
 
 roff() { sed 's/\\/\\e/g; s/-/\\-/g; s/`\([^`]*\)`/\\fB\1\\fR/g; s/^[.'\'']/\\\&&/' <<<"$1"; }
 
-# Options that every command takes are listed once.
+# Options that every command takes are listed once. `init` alone reads no config file.
 is_common() {
   local other
-  for other in $commands; do [[ ${rows[$other]} == *"Options:$US$names$US"* ]] || return 1; done
+  for other in $commands; do
+    [[ $other == init || ${rows[$other]} == *"Options:$US$names$US"* ]] || return 1
+  done
 }
 man_item() {
   [[ $section == Options: ]] || value=

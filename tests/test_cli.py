@@ -2,14 +2,16 @@
 
 import os
 import pty
+import re
 import subprocess
 
 import pytest
+import yaml
 
-from harness import assert_mirrored, eventually
+from harness import assert_mirrored, eventually, free_port
 from harness.database import PASSWORD
 from harness.freshet import BINARY
-from harness.process import Process
+from harness.process import HOST, Process
 from workload import create_items, mapped_keys, pipeline
 
 one_database = pytest.mark.engines("mariadb")
@@ -21,15 +23,28 @@ one_database = pytest.mark.engines("mariadb")
 def test_help(new_freshet, command):
     freshet = new_freshet()
     assert f"  {command} " in freshet.run("--help").stdout
-    assert "--config" in freshet.run(command, "--help").stdout
+    assert ("--config" in freshet.run(command, "--help").stdout) == (command != "init")
 
 
 def test_bad_usage_exits_2_and_repeats_no_password(new_freshet):
     freshet = new_freshet()
     assert "Subcommands" in freshet.run(expect=2).stderr
     assert "freshet init" in freshet.run("run", expect=2).stderr
-    for arguments in (["mysql://u:hunter2@h/d"], ["--source", "mysql://u:hunter2#@h/d"]):
-        assert "hunter2" not in freshet.run("run", *arguments, expect=2).stderr
+    for arguments in (
+        ["mysql://u:hunter@h/d"],
+        ["--source", "mysql://u:hunter#@h/d"],
+        ["-phunter"],
+    ):
+        assert "hunter" not in freshet.run("run", *arguments, expect=2).stderr
+    for arguments, message in [
+        (["stauts"], "did you mean `freshet status`?"),
+        (["help"], "did you mean `freshet --help`?"),
+        (["verify", "--password=hunter2"], "no option --password here"),
+        (["-c", "other.yaml", "run"], "options go after the command"),
+        (["init"], "--source is required"),
+        (["check", "--source", "kafka://127.0.0.1:1/shop"], "needs a config file"),
+    ]:
+        assert message in freshet.run(*arguments, expect=2).stderr
 
 
 @one_database
@@ -44,6 +59,7 @@ def test_bad_usage_exits_2_and_repeats_no_password(new_freshet):
         ("{table: users, key: 'freshet:{id}'}", "overlaps Freshet's own keys"),
         ("{table: users, key: 'u:{id}', where: {id: one}}", "never `one`"),
         ("{table: keyless}", "PRIMARY KEY"),
+        ("{table: billing.users}", "a table of another database"),
     ],
 )
 def test_a_bad_config_names_its_line_and_writes_nothing(database, redis, freshet, entry, message):
@@ -93,14 +109,80 @@ def test_what_init_prints_runs_as_it_is(database, redis, freshet):
         f"INSERT INTO {odd} VALUES (1, 2)",
         "CREATE TABLE keyless (n INT)",
     )
-    printed = freshet.run("init", "--source", database.url, "--redis", redis.url)
+    redis.client.set("t:9", "someone else's")
+    flags = ["--source", database.url, "--redis", redis.url, "--gateway=off", "--http=off"]
+    assert "did you mean `t`?" in freshet.run("init", *flags, "--tables=T", expect=2).stderr
+    assert "PRIMARY KEY" in freshet.run("init", *flags, "--tables=keyless", expect=2).stderr
+    printed = freshet.run("init", *flags, "--adopt")
     assert PASSWORD not in printed.stdout
     assert "DB_PASSWORD" in printed.stderr
-    assert "# Left out" in printed.stdout
+    assert "# skipping `keyless`" in printed.stdout
     freshet.env["DB_PASSWORD"] = PASSWORD
     freshet.start(printed.stdout)
     freshet.wait()
     assert mapped_keys(redis.client) == {b"t:1", b"t:2", b"t:3", b"Odd: {name} #1:1:2"}
+
+
+@pytest.mark.engines("mariadb", "postgres")
+@pytest.mark.private_server
+def test_init_keeps_every_host_and_tls(database, freshet, certificates):
+    create_items(database, 1)
+    server = database.server
+    server.serve_tls(certificates.server)
+    hosts = f"{HOST}:{free_port()},{HOST}:{server.port}"
+    source = database.url.replace(f"{HOST}:{server.port}", hosts)
+    sentinels = f"{HOST}:{free_port()},{HOST}:{free_port()}/cache/2"
+    printed = freshet.run(
+        "init",
+        f"--source={source}?sslrootcert={certificates.ca}",
+        f"--redis=rediss+sentinel://me:hunter2@{sentinels}",
+    ).stdout
+    config = yaml.safe_load(printed)
+    assert config["redis"] == f"rediss+sentinel://me:${{REDIS_PASSWORD}}@{sentinels}"
+    assert f"@{hosts}/" in config["source"]
+    freshet.env["DB_PASSWORD"] = PASSWORD
+    freshet.configure(source=config["source"], keys=config["keys"])
+    freshet.run("check")
+    server.serve_tls(certificates.other_ca)
+    assert "certificate" in freshet.run("check", expect=None).stdout
+
+
+def test_a_filter_that_no_row_could_pass_is_refused(database, redis, freshet):
+    mood, zone = "ENUM('calm', 'keen')", ""
+    if database.is_postgres:
+        database.execute(f"CREATE TYPE mood AS {mood}")
+        mood, zone = "mood", "+00"
+    uuid = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"
+    database.run(
+        f"""CREATE TABLE t (id INT PRIMARY KEY, mood {mood}, day DATE,
+                            seen {"timestamptz" if zone else "DATETIME"},
+                            token {"CHAR(36)" if database.engine == "mysql" else "UUID"})""",
+        f"INSERT INTO t VALUES (1, 'calm', '2024-02-01', '2024-02-01 09:30:00', '{uuid}')",
+    )
+    for where, cure in [
+        ({"mood": "Calm"}, "enum('calm','keen')"),
+        ({"day": "01/02/2024"}, "2024-01-31"),
+        ({"seen": "2024-02-01T09:30:00Z"}, f"2024-01-31 09:30:00{zone}"),
+    ]:
+        freshet.configure(keys=[{"table": "t", "where": where}])
+        assert cure in freshet.run("check", expect=2).stdout
+    where = {"mood": "calm", "day": "2024-02-01", "seen": f"2024-02-01 09:30:00{zone}"}
+    freshet.start(keys=[{"table": "t", "where": {**where, "token": uuid}}])
+    freshet.wait()
+    assert redis.client.exists("t:1")
+
+
+@pytest.mark.engines("postgres")
+def test_check_s_fixes_leave_a_table_with_its_owner(database, freshet):
+    create_items(database, 1)
+    owner = f"owner_{database.name}"
+    database.run(f"CREATE ROLE {owner}", f"ALTER TABLE t OWNER TO {owner}")
+    freshet.configure(keys=[{"table": "t"}], history={"tables": ["t"]})
+    printed = freshet.run("check", expect=2).stdout
+    assert "in order" not in printed
+    database.run(*re.findall(r"fix: (.*;)", printed))
+    assert "the database, Redis and history are in order" in freshet.run("check").stdout
+    assert database.scalar("SELECT tableowner FROM pg_tables WHERE tablename = 't'") == owner
 
 
 @one_database

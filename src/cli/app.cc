@@ -28,19 +28,29 @@ struct ConfigFlags {
   std::string http;
   bool adopt = false;
 
-  void AddTo(CLI::App& command) {
-    auto* file = command.add_option("-c,--config", path, "The config file")->type_name("FILE");
-    file->capture_default_str();
+  // `takes_file` is false for the command that makes one.
+  void AddTo(CLI::App& command, bool takes_file) {
+    CLI::Option* file = nullptr;
+    if (takes_file) {
+      file = command.add_option("-c,--config", path, "The config file")->type_name("FILE");
+      file->capture_default_str();
+    }
     auto* url = command.add_option("--source", source, "The database, in place of a config file");
-    url->type_name("URL")->excludes(file);
+    url->type_name("URL");
+    if (takes_file) {
+      url->excludes(file);
+    } else {
+      url->description("The database")->required();
+    }
     for (CLI::Option* option :
          {command.add_option("--redis", redis, "Redis")->type_name("URL")->capture_default_str(),
           command.add_option("--tables", tables, "Tables to mirror; all by default")
               ->type_name("A,B")
               ->delimiter(',')
               ->allow_extra_args(false),
-          command.add_option("--gateway", gateway, "Where the gateway listens, or `off`"),
-          command.add_option("--http", http, "Where HTTP listens, or `off`"),
+          command.add_option("--gateway", gateway, "Where the gateway listens, or `off`")
+              ->type_name("ADDRESS"),
+          command.add_option("--http", http, "Where HTTP listens, or `off`")->type_name("ADDRESS"),
           command.add_flag("--adopt", adopt, "Take over matching keys that Redis already has")}) {
       option->needs(url);
     }
@@ -81,7 +91,7 @@ Sinks Chosen(const Config& config, const std::string& name) {
 
 void AddHistoryFlags(CLI::App& command, HistoryArguments& arguments) {
   command.add_option("TABLE", arguments.table, "Only this table");
-  command.add_option("KEY", arguments.key, "Only this row; the columns of a key are joined by :");
+  command.add_option("KEY", arguments.key, "Only this row, as its events spell the key");
   const auto text = [&](const char* name, std::string& value, const char* type, const char* about) {
     command.add_option(name, value, about)->type_name(type);
   };
@@ -90,12 +100,35 @@ void AddHistoryFlags(CLI::App& command, HistoryArguments& arguments) {
   text("--since", arguments.since, "TIME", "From this time, or from so long ago");
   text("--until", arguments.until, "TIME", "Up to this time");
   text("--as-of", arguments.as_of, "TIME", "Show the row as it was then");
-  text("--after", arguments.after, "POSITION", "Only events after this one");
+  text("--after", arguments.after, "ID", "Only events after this one, or `now`");
   command.add_option("--limit", arguments.limit, "At most so many events")->type_name("N");
   command.add_flag("-f,--follow", arguments.follow, "Go on with events as they come");
   command.add_flag("--stats", arguments.stats, "Count operations, and rows per transaction");
   command.add_flag("--forget", arguments.forget, "Erase the row's events");
   command.add_flag("--json", arguments.json, "Print a line of JSON for each event");
+}
+
+// The library's message would repeat the arguments, and one may be a URL with a password.
+Error ExtraArgument(const CLI::App& app) {
+  const std::vector<std::string> extras = app.remaining(true);
+  const std::string word = extras.empty() ? "" : extras[0].substr(0, extras[0].find('='));
+  const std::vector<CLI::App*> commands = app.get_subcommands();
+  const bool is_word =
+      !word.empty() && word.find_first_not_of("-_abcdefghijklmnopqrstuvwxyz") == word.npos;
+  // Not -psecret, as MySQL's clients take a password.
+  if (is_word && (word.starts_with("--") || (word.size() == 2 && word[0] == '-'))) {
+    const std::string command = commands.empty() ? "COMMAND" : commands[0]->get_name();
+    return {ErrorKind::kConfig, fmt::format("there is no option {} here", word),
+            fmt::format("options go after the command: see `freshet {} --help`", command)};
+  }
+  if (is_word && word[0] != '-' && commands.empty()) {
+    std::vector<std::string> names{"--help", "--version"};
+    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    return {ErrorKind::kConfig, fmt::format("there is no command `{}`", word),
+            fmt::format("did you mean `freshet {}`?", Nearest(word, names))};
+  }
+  return {ErrorKind::kConfig, "an unknown command or option, or an argument too many",
+          "see `freshet --help` and `freshet COMMAND --help`; a URL goes after --source"};
 }
 
 int Dispatch(int argc, char** argv) {
@@ -110,7 +143,7 @@ int Dispatch(int argc, char** argv) {
   std::function<int(const Config&)> chosen;
   const auto add = [&](const char* name, const char* about, decltype(chosen) run) {
     CLI::App* command = app.add_subcommand(name, about);
-    flags.AddTo(*command);
+    flags.AddTo(*command, command->get_name() != "init");
     command->callback([&chosen, run = std::move(run)] { chosen = run; });
     return command;
   };
@@ -168,11 +201,11 @@ int Dispatch(int argc, char** argv) {
                   history);
   for_sinks("pause", "Stop feeding the sinks, until `resume` or a restart", "SINK",
             [](const Config& config, const Sinks& sinks) { return Pause(config, sinks, true); });
-  for_sinks("resume", "Go on feeding them", "SINK",
+  for_sinks("resume", "Go on feeding sinks that were paused", "SINK",
             [](const Config& config, const Sinks& sinks) { return Pause(config, sinks, false); });
   add("bypass", "Send gateway reads to the database, or back to Redis",
       [&](const Config& config) { return Bypass(config, bypass == "on"); })
-      ->add_option("STATE", bypass)
+      ->add_option("STATE", bypass, "`on` for the database, `off` for Redis")
       ->required()
       ->check(CLI::IsMember({"on", "off"}));
   CLI::App* rejected =
@@ -187,9 +220,7 @@ int Dispatch(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ExtrasError&) {
-    // The library's message would repeat the arguments, and one may be a URL with a password.
-    throw Error(ErrorKind::kConfig, "an unknown command or option, or an argument too many",
-                "see `freshet --help` and `freshet COMMAND --help`; a URL goes after --source");
+    throw ExtraArgument(app);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitOk : kExitMisconfigured;
   }

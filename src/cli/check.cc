@@ -56,8 +56,16 @@ void PrintWork(const Config& config, const Plan& plan, const Checkpoint& stored,
   }
 }
 
-// Prints what is wrong with one pipeline, or else what a run would do. Returns whether all is well.
-bool CheckPipeline(const Config& config, std::set<std::string>& printed) {
+// What is wrong with one pipeline, or else what a run would find.
+struct Findings {
+  Config config;
+  std::vector<Error> problems;
+  Plan plan;
+  Checkpoint stored;
+  Survey survey;
+};
+
+Findings CheckPipeline(const Config& config) {
   // Both servers are tried, so that one run names every problem.
   std::vector<Error> problems;
   const auto attempt = [&](const auto& step) {
@@ -98,27 +106,44 @@ bool CheckPipeline(const Config& config, std::set<std::string>& printed) {
       attempt([&] { return gateway::CheckQueue(config); });
     }
   }
+  return {config, std::move(problems), std::move(plan), std::move(stored), std::move(survey)};
+}
 
-  const auto print_once = [&](const std::string& line) {
-    if (printed.insert(line).second) fmt::print("{}\n", line);
-  };
-  for (const std::string& notice : plan.notices) print_once("notice: " + notice);
-  for (const Error& problem : problems) print_once("error: " + problem.Describe());
-  if (!problems.empty()) return false;
-  fmt::print("The config, the {} and {} are in order.\n", source ? "database" : "topics",
-             config.sink == SinkKind::kRedis ? "Redis" : NameOf(config.sink));
-  if (source) fmt::print("A run would:\n");
-  PrintWork(config, plan, stored, survey);
-  return true;
+std::string TitleOf(const Findings& found) {
+  return std::string(found.config.sink == SinkKind::kRedis ? "Redis" : NameOf(found.config.sink));
 }
 
 }  // namespace
 
 int Check(const Config& config) {
   std::set<std::string> printed;
+  const auto print_once = [&](const std::string& line) {
+    if (printed.insert(line).second) fmt::print("{}\n", line);
+  };
+  std::vector<Findings> all;
+  std::vector<std::string> parts{"The config",
+                                 config.has_database() ? "the database" : "the topics"};
   bool well = true;
-  for (const SinkKind sink : config.Sinks()) well &= CheckPipeline(config.For(sink), printed);
-  return well ? kExitOk : kExitMisconfigured;
+  for (const SinkKind sink : config.Sinks()) {
+    const Findings& found = all.emplace_back(CheckPipeline(config.For(sink)));
+    for (const std::string& notice : found.plan.notices) print_once("notice: " + notice);
+    for (const Error& problem : found.problems) print_once("error: " + problem.Describe());
+    well &= found.problems.empty();
+    parts.push_back(TitleOf(found));
+  }
+  if (!well) return kExitMisconfigured;
+  if (all.empty()) {
+    fmt::print("The config is in order. It has no sink, so a run would wait for connectors.\n");
+    return kExitOk;
+  }
+  fmt::print("{} and {} are in order.\n", Join(std::span(parts).first(parts.size() - 1), ", "),
+             parts.back());
+  if (!config.has_database()) return kExitOk;
+  for (const Findings& found : all) {
+    fmt::print("A run would{}:\n", all.size() > 1 ? ", for " + TitleOf(found) : "");
+    PrintWork(found.config, found.plan, found.stored, found.survey);
+  }
+  return kExitOk;
 }
 
 }  // namespace freshet::cli

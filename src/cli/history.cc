@@ -71,7 +71,12 @@ int PrintEvents(history::Reader& reader, const history::Selection& selection,
       return errno == EPIPE ? kExitOk : kExitFailed;
     }
     if (left == 0 || page.size() >= kPageBytes) continue;
-    if (!arguments.follow) break;
+    if (!arguments.follow) {
+      if (line.empty() && selection.key) {
+        fmt::print(stderr, "No event matches. The table's events show how its keys are spelled.\n");
+      }
+      break;
+    }
     after = extent.last_id;
     std::this_thread::sleep_for(kPoll);
   }

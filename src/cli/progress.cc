@@ -22,8 +22,8 @@ std::string Grouped(uint64_t number) {
 }
 
 std::string AboutRows(uint64_t estimate) {
-  return estimate == 0 ? "an unknown number of rows"
-                       : fmt::format("about {} rows", Grouped(estimate));
+  if (estimate == 0) return "an unknown number of rows";
+  return fmt::format("about {} row{}", Grouped(estimate), estimate == 1 ? "" : "s");
 }
 
 void ProgressBar::Show(const std::string& label, uint64_t done, uint64_t total) {

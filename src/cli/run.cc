@@ -63,6 +63,11 @@ int Run(const Config& config) {
   }
 
   deployment.Start();
+  if (gateway && config.gateway) log::Info("the gateway is at {}", config.gateway->Address());
+  if (http) {
+    log::Info("the console is at {}://{}", config.http->tls.enabled ? "https" : "http",
+              config.http->Address());
+  }
 
   ProgressBar bar;
   const bool terminal = isatty(STDERR_FILENO) != 0;

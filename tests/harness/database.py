@@ -18,8 +18,8 @@ from harness.values import Row
 # For `except` and pytest.raises: whatever either driver raises.
 SqlError = (pymysql.Error, psycopg.Error)
 
-# The account in Database.url. It has the grants that docs/mysql.md and docs/postgresql.md list for
-# reading, writing and a write-behind named `test`, and no others.
+# The account in Database.url. It has the grants that docs/security.md lists for reading, writing
+# and a write-behind named `test`, and no others.
 USER = "freshet"
 # It may do anything: for other programs that need more, and for tests that ask for more.
 POWER_USER = "powerful"

@@ -40,6 +40,7 @@ class Connection {
 
   int version() const { return PQserverVersion(handle_.get()) / 10000; }
   int socket() const { return PQsocket(handle_.get()); }
+  bool encrypted() const { return PQsslInUse(handle_.get()) != 0; }
   // The SQLSTATE of the last statement, if it failed.
   const std::string& state() const { return state_; }
   // The server's text for the last failure, which may quote a row's values.

@@ -199,10 +199,11 @@ class SlotReader final : public LogReader {
 
   void Nap() const {
     if (decoder_.backlog_us() < kBacklogUs) return;
-    // Under TLS every read is short: it takes one record, however many are waiting.
+    // Under TLS every read is short: it takes one record, however many are waiting. And the server
+    // may be unable to send more until the last of them has been taken.
     int waiting = 0;
-    ioctl(stream_.socket(), FIONREAD, &waiting);
-    if (static_cast<size_t>(waiting) >= kShortReadBytes) return;
+    if (stream_.encrypted()) ioctl(stream_.socket(), FIONREAD, &waiting);
+    if (waiting > 0) return;
     const uint64_t nap_us = std::min(decoder_.backlog_us() / kBacklogPerNap, kLongestNapUs);
     std::this_thread::sleep_for(std::chrono::microseconds(nap_us));
   }

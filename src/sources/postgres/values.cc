@@ -94,8 +94,13 @@ std::optional<std::string> ConstantDefault(const Attribute& attribute, std::stri
   if (sql.starts_with('\'')) {
     text.clear();
     size_t at = 1;
-    while (at < sql.size() && (sql[at] != '\'' || sql.substr(++at).starts_with('\'')))
-      text += sql[at++];
+    for (; at < sql.size(); ++at) {
+      if (sql[at] == '\'') {
+        ++at;
+        if (!sql.substr(at).starts_with('\'')) break;
+      }
+      text += sql[at];
+    }
     if (!numeric && sql.substr(at) != "::" + attribute.sql_base_type) return std::nullopt;
   } else if (!numeric) {
     return std::nullopt;

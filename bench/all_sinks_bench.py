@@ -24,7 +24,7 @@ def all_sinks(bench: Bench) -> Iterator[Figure]:
     orders.create(database)
 
     def primed(name: str, *sinks: str) -> Freshet:
-        sections = {
+        sections: dict[str, dict[str, object]] = {
             "redis": {"redis": bench.new_redis().url, "keys": [{"table": "orders"}]},
             "kafka": {"kafka": {"brokers": broker.address(), "tables": "orders"}},
             "search": {

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from bench import limits, orders
 from bench.backlog import Backlog, beside_limit, seconds_until
@@ -70,7 +71,7 @@ def documents(bench: Bench) -> Iterator[Figure]:
     peak = freshet.process.peak_rss_bytes() / 1e6
 
     keys = [orders.key(row) for row in range(1, count + 1)]
-    values = redis.client.mget(keys)
+    values: list[Any] = redis.client.mget(keys)
     if not all(b'"name":"after"' in value for value in values):
         raise RuntimeError("a document was left as it was")
     sets = (encode("SET", key, value) for key, value in zip(keys, values, strict=True))

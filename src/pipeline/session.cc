@@ -19,6 +19,9 @@ constexpr milliseconds kSinkCheckInterval{2000};
 constexpr milliseconds kSinkTrustedFor{10};
 constexpr milliseconds kLockedTablePause{3000};
 constexpr milliseconds kLongestHold{250};
+constexpr microseconds kPaceInterval{667};
+constexpr milliseconds kPaceBurst{50};
+constexpr milliseconds kPacePause{1};
 constexpr size_t kMostHeldWrites = 100'000;
 constexpr int kImmediateGateTries = 3;
 constexpr microseconds kLongestGatePause{10'000};
@@ -86,6 +89,7 @@ void Session::Run() {
       barriers_.Advance(*position_);
       busy |= barriers_.wants_commit();
       Tick();
+      Pace();
     }
   } catch (const Stopped&) {
     return;  // What was staged is read again by the next run.
@@ -290,6 +294,16 @@ void Session::Tick() {
   if (now >= next_sink_check_) CheckSink();
   if (config_.verify_every.count() > 0 && now >= next_verify_ && !plan_.views.empty())
     ScheduleVerify();
+}
+
+// Each batch costs the database a query, and the sink a commit. So past 1,500 a second, and while
+// nobody waits for one, transactions are left to gather for a moment.
+void Session::Pace() {
+  if (batch_.changes.empty() || backlog_) return;
+  const Clock::time_point now = Clock::now();
+  paced_until_ = std::clamp(paced_until_, now - kPaceBurst, now) + kPaceInterval;
+  if (paced_until_ <= now || !barriers_.idle() || !verifies_.empty() || Building()) return;
+  exchange_.waker().Wait(kPacePause);
 }
 
 void Session::CheckSink() {

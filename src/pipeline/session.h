@@ -69,6 +69,7 @@ class Session {
   void Commit();
   void CheckCatalog();
   void Tick();
+  void Pace();
   void CheckSink();
   void ScheduleVerify();
   bool Building() const;
@@ -104,6 +105,7 @@ class Session {
   std::optional<Clock::time_point> holding_since_;
   uint64_t committed_mark_ = 0;
   Clock::time_point sink_seen_at_;
+  Clock::time_point paced_until_;
   Clock::time_point next_tick_;
   Clock::time_point next_report_;
   Clock::time_point next_sink_check_;

@@ -8,12 +8,13 @@ import struct
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import harness
 from bench import orders
 from bench.mirrors import Mirror
+from gateway_support import encode
 from harness import Database, RedisServer
 from harness.process import HOST
 
@@ -52,6 +53,15 @@ def exchange(port: int, commands: Iterable[bytes]) -> tuple[bytes, float]:
         chunks = list(iter(lambda: connection.recv(1 << 20), b""))
         seconds = time.perf_counter() - start
     return b"".join(chunks).removesuffix(b"+OK\r\n"), seconds
+
+
+def as_hsets(redis: RedisServer, keys: Collection[str | bytes]) -> Iterator[bytes]:
+    """The hashes that Redis holds, as the commands that would write them."""
+    requests = (encode("HGETALL", key) + encode("ECHO", "<<<end>>>") for key in keys)
+    replies = exchange(redis.port, requests)[0].split(b"$9\r\n<<<end>>>\r\n")[:-1]
+    for key, reply in zip(keys, replies, strict=True):
+        head, fields = reply.split(b"\r\n", 1)
+        yield b"*%d" % (int(head[1:]) + 2) + encode("HSET", key)[2:] + fields
 
 
 def check_contents(mirrors: Iterable[Mirror], rows: dict[int, bytes]) -> None:

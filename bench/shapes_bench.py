@@ -23,7 +23,6 @@ from harness import eventually, free_port
 from harness.process import HOST, Process
 
 _MOST_REQUESTS = 20_000
-_SEPARATOR = b"$9\r\n<<<end>>>\r\n"
 
 
 @benchmark
@@ -63,7 +62,9 @@ class _Table:
     def mirror(self) -> Iterator[Figure]:
         rows, client = self._rows, self._redis.client
         streamed, reader = self._backlog.drain(rows)
-        seconds = limits.pipe(self._spare, self._as_hsets(), self._spare_port)
+        seconds = limits.pipe(
+            self._spare, limits.as_hsets(self._redis, self._keys), self._spare_port
+        )
         pipe = Reference("redis-cli --pipe", rows / seconds)
         yield self._figure("stream", "rows/s", streamed, pipe, reader)
 
@@ -111,14 +112,6 @@ class _Table:
 
     def _figure(self, work: str, unit: str, rate: float, *found: Reference) -> Figure:
         return beside_limit(f"{self._shape.name}: {work}", unit, rate, *found)
-
-    def _as_hsets(self) -> Iterator[bytes]:
-        """What Redis holds, as the commands that would write it."""
-        requests = (encode("HGETALL", key) + encode("ECHO", "<<<end>>>") for key in self._keys)
-        replies = limits.exchange(self._redis.port, requests)[0].split(_SEPARATOR)[:-1]
-        for key, reply in zip(self._keys, replies, strict=True):
-            head, fields = reply.split(b"\r\n", 1)
-            yield b"*%d" % (int(head[1:]) + 2) + encode("HSET", key)[2:] + fields
 
     def _login(self) -> list[object]:
         engine, _, *account = sql_login(self._database)

@@ -1,5 +1,6 @@
 """Logs that nothing was tuned to, and what Freshet costs the database that writes them."""
 
+import random
 import statistics
 import subprocess
 import time
@@ -94,13 +95,17 @@ def _on_and_off(
         count = _TRANSACTIONS_PER_ROUND
         return count / (time.perf_counter() - start), 1e6 * cpu / count
 
-    backlog = Backlog(
-        bench, database, bench.new_redis(), tables, source=database.url_for(POWER_USER)
-    )
+    redis = bench.new_redis()
+    backlog = Backlog(bench, database, redis, tables, source=database.url_for(POWER_USER))
     for _ in range(_ROUNDS):
         load()
-    rate, reader = backlog.drain(_ROUNDS * _TRANSACTIONS_PER_ROUND)
-    yield beside_limit(f"{name}'s backlog", "transactions/s", rate, reader)
+    transactions = _ROUNDS * _TRANSACTIONS_PER_ROUND
+    rate, reader = backlog.drain(transactions)
+    changes = backlog.freshet.status()["pipelines"][0]["changes"]
+    keys = random.Random(1).choices(redis.client.keys(f"{tables[0]}:*"), k=changes)
+    seconds = limits.pipe(bench.new_redis(), limits.as_hsets(redis, keys))
+    pipe = Reference("redis-cli --pipe", transactions / seconds)
+    yield beside_limit(f"{name}'s backlog", "transactions/s", rate, reader, pipe)
 
     freshet, on, off = backlog.freshet, [], []
     for _ in range(_ROUNDS):

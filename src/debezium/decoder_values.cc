@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <openssl/bn.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +11,7 @@
 #include <memory>
 
 #include "core/text.h"
+#include "views/base64.h"
 #include "views/json_syntax.h"
 
 namespace freshet::debezium::decoding {
@@ -243,14 +243,9 @@ class ValueText {
   }
 
   std::string_view FromBase64(std::string_view text) const {
-    const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(arena_.Reserve(text.size())),
-                                     reinterpret_cast<const unsigned char*>(text.data()),
-                                     static_cast<int>(text.size()));
-    const size_t padding = text.size() - std::min(text.find('='), text.size());
-    if (text.size() % 4 != 0 || padding > 2 || static_cast<size_t>(size) != text.size() / 4 * 3) {
-      Refuse();
-    }
-    return arena_.Take(static_cast<size_t>(size) - padding);
+    const std::optional<std::string_view> bytes = DecodeBase64(text, arena_);
+    if (!bytes) Refuse();
+    return *bytes;
   }
 
   // The digits of a number in two's complement, without its sign.

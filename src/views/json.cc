@@ -1,7 +1,6 @@
 #include "views/json.h"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -11,32 +10,16 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "views/base64.h"
 #include "views/json_syntax.h"
 
 namespace freshet::json {
 namespace {
 
-const unsigned char* Bytes(const char* text) {
-  return reinterpret_cast<const unsigned char*>(text);
-}
-unsigned char* Bytes(char* text) { return reinterpret_cast<unsigned char*>(text); }
-
-void AppendBase64(std::string_view bytes, std::string& out) {
-  const size_t start = out.size();
-  out.resize(start + ((bytes.size() + 2) / 3 * 4) + 1);  // OpenSSL adds a zero byte.
-  EVP_EncodeBlock(Bytes(&out[start]), Bytes(bytes.data()), static_cast<int>(bytes.size()));
-  out.pop_back();
-}
-
-Cell DecodeBase64(std::string_view text, const Column& column, Arena& arena) {
-  char* bytes = arena.Reserve(text.size());
-  const int size = EVP_DecodeBlock(Bytes(bytes), Bytes(text.data()), static_cast<int>(text.size()));
-  const size_t padding = text.size() - std::min(text.find('='), text.size());
-  if (size < 0 || padding > 2 || static_cast<size_t>(size) != text.size() / 4 * 3) {
-    throw Error(ErrorKind::kRejected, fmt::format("`{}` is not valid base64", column.name),
-                "encode binary columns as base64, with padding");
-  }
-  return Cell(arena.Take(static_cast<size_t>(size) - padding));
+Cell ParseBinary(std::string_view text, const Column& column, Arena& arena) {
+  if (const auto bytes = DecodeBase64(text, arena)) return Cell(*bytes);
+  throw Error(ErrorKind::kRejected, fmt::format("`{}` is not valid base64", column.name),
+              "encode binary columns as base64, with padding and without line breaks");
 }
 
 Cell ParseValue(simdjson::ondemand::value value, const Column& column, Arena& arena) {
@@ -46,7 +29,7 @@ Cell ParseValue(simdjson::ondemand::value value, const Column& column, Arena& ar
   if (column.kind != ValueKind::kJson) {
     if (type == json_type::string) {
       const std::string_view text = value.get_string();
-      if (column.kind == ValueKind::kBinary) return DecodeBase64(text, column, arena);
+      if (column.kind == ValueKind::kBinary) return ParseBinary(text, column, arena);
       return Cell(arena.Copy(text));
     }
     if (type == json_type::boolean && column.kind == ValueKind::kBool) {

@@ -133,6 +133,23 @@ TEST(Json, ParsesBackWhatItRenders) {
   }));
 }
 
+TEST(Json, BinaryIsWholeBase64OrRefused) {
+  const TableSchema table{.columns = {{"b", ValueKind::kBinary}}};
+  Arena arena;
+  const auto parse = [&](const std::string& base64) {
+    Cell cell;
+    json::ParseObject(R"({"b":)" + json::Quoted(base64) + "}", table, ColumnIds{0}, arena, &cell);
+    return cell.text();
+  };
+  EXPECT_EQ(parse(""), "");
+  EXPECT_EQ(parse("YQ=="), "a");
+  EXPECT_EQ(parse("YWI="), "ab");
+  EXPECT_EQ(parse("YWJj"), "abc");
+  for (const char* text : {"YWI=\n", "YWI= ", "YW=j", "YQ=", "YWI", "Y===", "YWJj    ", "YW!j"}) {
+    EXPECT_THROW(parse(text), Error) << text;
+  }
+}
+
 TEST(Plan, ReadsOnlyTheColumnsInUse) {
   const Plan plan = PlanFor("[{table: t, columns: [doc], where: {price: 1.5, on: yes}}]");
   const View& view = plan.views.at(0);

@@ -46,6 +46,10 @@ class Flow:
         self.freshet.wait()
         return [record.value for record in self.kafka.read(f"freshet-gaps.{self.prefix}")]
 
+    def counted_gaps(self):
+        (status,) = self.freshet.status()["pipelines"]
+        return status["gaps"], status["last_gap"]
+
 
 @pytest.fixture
 def flow(database, kafka, new_freshet):
@@ -88,6 +92,7 @@ def test_changes_become_records_and_a_truncate_a_gap(database, kafka, flow):
     assert records[-1].offset < gap["offsets"][0] <= kafka.end_offset(flow.topic())
     assert gap["reason"] == "the table was truncated"
     assert "table t: the table was truncated" in flow.freshet.log
+    assert flow.counted_gaps() == (1, "table t: the table was truncated")
 
     flow.freshet.stop()
     flow.freshet.configure(kafka=flow.options(truncates=True))
@@ -242,6 +247,9 @@ def test_a_deleted_topic_is_reported_and_filled_again(database, kafka, flow):
     assert flow.events()[3:] == [("r", 1), ("r", 2)]
     gaps = [(gap["topic"], gap["snapshot_follows"]) for gap in flow.gaps()]
     assert gaps == [(flow.topic(), True)] * 3
+    count, last = flow.counted_gaps()
+    assert count == 2, "those since the restart"
+    assert last == "table t: its topic has records, and no checkpoint says where they end"
 
 
 def test_changes_that_the_log_does_not_hold_are_gaps(database, flow):

@@ -251,6 +251,9 @@ def test_streams_that_users_delete_and_rows_that_change_unlogged(store):
     [gap] = store.gaps()
     assert (gap["reason"], gap["snapshot_follows"]) == (f"the stream {hard} has a tombstone", False)
     assert hard not in store.freshet.log
+    status = store.freshet.status()["pipelines"][-1]
+    assert status["gaps"] == 1
+    assert status["last_gap"] == f"table {store.table}: a stream has a tombstone"
 
     store.sql(
         "DELETE FROM @ WHERE id = 1", "SET sql_log_bin = 0", "UPDATE @ SET v = 8 WHERE id = 3"

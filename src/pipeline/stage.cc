@@ -5,6 +5,13 @@
 #include "core/log.h"
 
 namespace freshet {
+namespace {
+
+std::string DescribeGap(std::string_view table, std::string_view reason) {
+  return fmt::format("table {}: {}", table, reason);
+}
+
+}  // namespace
 
 std::string ItemName(const View& view, std::string_view key, std::string_view member) {
   return view.is_set() ? Pack({std::string(key), std::string(member)}) : std::string(key);
@@ -71,7 +78,7 @@ void Stage::Append(const View& feed, const Event& event) {
 
 void Stage::NoteGap(const View& feed, const Gap& gap) {
   Write().NoteGap(feed, gap);
-  std::string description = fmt::format("table {}: {}", feed.schema->name, gap.reason);
+  std::string description = DescribeGap(feed.schema->name, gap.reason);
   if (logged_gaps_.insert(description).second || gap.snapshot_follows) {
     log::Warning("a gap in the events of {}; {}", description,
                  gap.snapshot_follows ? "a snapshot follows"
@@ -83,6 +90,8 @@ void Stage::NoteGap(const View& feed, const Gap& gap) {
 void Stage::Commit(CommitPoint& point) {
   point.stamp = StampOf(next());
   sink_.Commit(point);
+  for (const OwnGap& gap : sink_.TakeOwnGaps())
+    exchange_.CountGap(DescribeGap(gap.table, gap.reason));
   durable_ = stamp_.sequence;
   exchange_.committed() = ++stamp_.sequence;
   writes_ = 0;

@@ -40,6 +40,11 @@ struct CommitPoint {
   uint64_t ahead = 0;
 };
 
+struct OwnGap {
+  std::string table;
+  std::string reason;  // Without a row's key.
+};
+
 // A store that holds its own checkpoint. For one thread; every call may throw Error, after which
 // the sink is of no use. Opening it, Check(), Load() and the reads change nothing, so that commands
 // can use them beside a running pipeline.
@@ -96,6 +101,9 @@ class Sink {
 
   virtual void Append(const View& feed, const Event& event);
   virtual void NoteGap(const View& feed, const Gap& gap);
+  // The gaps that the sink has found and reported by itself since the last call, for the status.
+  // Asked after each commit.
+  virtual std::vector<OwnGap> TakeOwnGaps() { return {}; }
 
   // Keys and values.
 

@@ -5,6 +5,7 @@
 #include <deque>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "core/log.h"
 #include "core/time.h"
@@ -102,6 +103,8 @@ class KafkaSink final : public Sink {
     const bool lost = lost_.erase(feed.schema->name) > 0;
     SendGap(feed, {lost ? "its topic was deleted" : gap.reason, gap.snapshot_follows}, false);
   }
+
+  std::vector<OwnGap> TakeOwnGaps() override { return std::exchange(own_gaps_, {}); }
 
   void Commit(const CommitPoint& point) override {
     if (!checkpoint_) OpenOwnTopics();
@@ -208,6 +211,7 @@ class KafkaSink final : public Sink {
 
   void ReportOwnGap(const View& feed, const Gap& gap, bool emptied = false) {
     log::Warning("a gap in the events of table {}: {}", feed.schema->name, gap.reason);
+    own_gaps_.push_back({feed.schema->name, gap.reason});
     SendGap(feed, gap, emptied);
   }
 
@@ -239,6 +243,7 @@ class KafkaSink final : public Sink {
   StoredState stored_;                          // As of Load().
   std::set<std::string> lost_;                  // The tables whose topics Load() found gone.
   std::optional<CheckpointWriter> checkpoint_;  // From the first commit on.
+  std::vector<OwnGap> own_gaps_;
   const Plan* plan_ = nullptr;
   TableWriter::Scratch scratch_;
   std::deque<Table> tables_;  // For each of the plan's feeds.

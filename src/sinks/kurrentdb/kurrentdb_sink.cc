@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <utility>
 
 #include "config/kurrentdb.h"
 #include "core/log.h"
@@ -95,6 +96,8 @@ class KurrentDbSink final : public Sink {
     recorder_.AddGap(feed.schema->name, gap);
   }
 
+  std::vector<OwnGap> TakeOwnGaps() override { return std::exchange(own_gaps_, {}); }
+
  private:
   // A tombstone is someone's decision that a row is to have no events. It must not stop the others.
   void Send() {
@@ -106,6 +109,7 @@ class KurrentDbSink final : public Sink {
     recorder_.Clear();
     for (const auto& [table, gap] : gaps) {
       recorder_.AddGap(table, gap);
+      own_gaps_.push_back({table, "a stream has a tombstone"});
       if (!warned_.insert(table).second) continue;
       log::Warning("table {}: a stream has a tombstone, so its events are left out; see {}", table,
                    recorder_.records().back().stream);
@@ -123,6 +127,7 @@ class KurrentDbSink final : public Sink {
   Appender appender_;
   bool checked_ = false;
   std::set<std::string> warned_;
+  std::vector<OwnGap> own_gaps_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/text.h"
+#include "debezium/names.h"
 
 namespace freshet::debezium {
 namespace decoding {
@@ -25,9 +26,8 @@ bool IsAddedField(std::string_view name) {
 }
 
 EventOp OpNamed(std::string_view name) {
-  constexpr std::string_view kLetters = "rcudt";  // In the order of EventOp.
-  const size_t at = name.size() == 1 ? kLetters.find(name[0]) : kLetters.npos;
-  if (at == kLetters.npos) throw Malformed("its `op` is none of c, u, d, r and t");
+  const size_t at = name.size() == 1 ? kOpLetters.find(name[0]) : kOpLetters.npos;
+  if (at == kOpLetters.npos) throw Malformed("its `op` is none of c, u, d, r and t");
   return static_cast<EventOp>(at);
 }
 

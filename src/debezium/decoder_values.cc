@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "core/text.h"
+#include "debezium/names.h"
 #include "views/base64.h"
 #include "views/json_syntax.h"
 
@@ -26,7 +27,6 @@ constexpr int64_t kInfiniteDays = 2'146'033'979;
 constexpr int64_t kMinusInfiniteDays = -2'147'472'691;
 constexpr int64_t kInfinity = 9'223'372'036'825'200'000;
 constexpr int64_t kMinusInfinity = -9'223'372'036'832'400'000;
-constexpr std::string_view kUnavailable = "__debezium_unavailable_value";
 
 struct KnownType {
   std::string_view name;
@@ -84,7 +84,8 @@ bool IsNotFinite(std::string_view text) {
 bool IsUnavailableArray(std::string_view json) {
   static const std::vector<int> codes(kUnavailable.begin(), kUnavailable.end());
   static const std::string of_integers = fmt::format("[{}]", fmt::join(codes, ","));
-  return json == R"(["__debezium_unavailable_value"])" || json == of_integers;
+  static const std::string of_strings = fmt::format(R"(["{}"])", kUnavailable);
+  return json == of_strings || json == of_integers;
 }
 
 // Writes one value's text.

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "core/text.h"
 #include "debezium/encoder_values.h"
+#include "debezium/names.h"
 #include "views/json.h"
 
 namespace freshet::debezium {
@@ -60,20 +60,7 @@ FactField AddedField(const std::string& text, const std::vector<FactField>& sour
 }  // namespace
 }  // namespace encoding
 
-std::string TopicOf(const std::string& prefix, const TableSchema& table) {
-  std::string topic;
-  for (const char c : fmt::format("{}.{}.{}", prefix, table.schema_name, table.bare_name)) {
-    const auto byte = static_cast<uint8_t>(c);
-    if (byte < 0x80) {
-      topic += std::isalnum(byte) != 0 || c == '.' || c == '-' ? c : '_';
-    } else if (byte >= 0xC0) {
-      topic += byte >= 0xF0 ? "__" : "_";  // Debezium counts in UTF-16.
-    }
-  }
-  return topic;
-}
-
-Encoder::Encoder(const Config& config, const View& feed, const Format& format)
+Encoder::Encoder(const Config& config, const View& feed, const RecordFormat& format)
     : table_(feed.schema.get()),
       postgres_(config.is_postgres()),
       flat_(format.flat),
@@ -94,7 +81,7 @@ Encoder::Encoder(const Config& config, const View& feed, const Format& format)
   }
 }
 
-void Encoder::DescribeEnvelope(const Config& config, const Format& format) {
+void Encoder::DescribeEnvelope(const Config& config, const RecordFormat& format) {
   using encoding::SchemasOf;
   using encoding::StructSchema;
   const auto source = encoding::SourceFields(config, *table_, format.prefix);
@@ -120,7 +107,7 @@ void Encoder::DescribeEnvelope(const Config& config, const Format& format) {
   }
 }
 
-void Encoder::DescribeFlat(const Config& config, const Format& format) {
+void Encoder::DescribeFlat(const Config& config, const RecordFormat& format) {
   const auto source = encoding::SourceFields(config, *table_, format.prefix);
   std::vector<encoding::FactField> added;
   if (format.flat_deletes == FlatDeletes::kRewrite) {

@@ -12,16 +12,11 @@
 // Events as Debezium's JSON records. docs/kafka.md lists what differs.
 namespace freshet::debezium {
 
-using Format = RecordFormat;
-
-// <prefix>.<database or schema>.<table>, with `_` for each letter that Kafka does not allow.
-std::string TopicOf(const std::string& prefix, const TableSchema& table);
-
 // For one feed and one thread. `feed` must outlive it.
 class Encoder {
  public:
   // Throws kConfig for `add_fields` that the records cannot have.
-  Encoder(const Config& config, const View& feed, const Format& format);
+  Encoder(const Config& config, const View& feed, const RecordFormat& format);
 
   const std::string& topic() const { return topic_; }
 
@@ -37,8 +32,8 @@ class Encoder {
   bool ChangesKey(const Event& event) const;
 
  private:
-  void DescribeEnvelope(const Config& config, const Format& format);
-  void DescribeFlat(const Config& config, const Format& format);
+  void DescribeEnvelope(const Config& config, const RecordFormat& format);
+  void DescribeFlat(const Config& config, const RecordFormat& format);
   bool AppendEnvelopeRows(const Event& event, std::string& out) const;
 
   const TableSchema* table_;

@@ -14,8 +14,6 @@
 namespace freshet::debezium::encoding {
 namespace {
 
-constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
-
 // A type as the database prints it, taken apart at its parentheses.
 struct SqlType {
   std::string name;  // What is outside them.
@@ -84,7 +82,7 @@ Codec Json(Codec::Writer write = WriteString) {
 Codec Bytes(Codec::Writer write = WriteBytes) {
   Codec codec = Plain("bytes", write, R"("")");
   codec.unavailable.clear();
-  AppendBytes(kPlaceholder, codec.unavailable);
+  AppendBytes(kUnavailable, codec.unavailable);
   return codec;
 }
 
@@ -191,7 +189,7 @@ Codec Array(const Codec& item, Codec::Writer write = WriteArray) {
   std::vector<std::string> placeholder{item.unavailable};
   if (item.write == WriteVerbatim) {
     placeholder.clear();
-    for (const int letter : kPlaceholder) placeholder.push_back(std::to_string(letter));
+    for (const int letter : kUnavailable) placeholder.push_back(std::to_string(letter));
   }
   return {.write = write,
           .type = R"("type":"array","items":)" + item.Schema(item.optional_as_item),

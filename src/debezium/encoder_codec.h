@@ -6,6 +6,8 @@
 
 #include "config/kafka.h"
 #include "core/schema.h"
+#include "debezium/names.h"
+#include "views/json.h"
 
 // How each column type is described in a record's schema, and written in its payload.
 namespace freshet::debezium::encoding {
@@ -19,7 +21,7 @@ struct Codec {
   std::string type;    // The members of its schema that come before `optional`,
   std::string naming;  // and those that follow it, each after a comma.
   std::string zero;    // What stands in a field that cannot be null, when there is no value.
-  std::string unavailable = R"("__debezium_unavailable_value")";  // For a hole in a new row.
+  std::string unavailable = json::Quoted(kUnavailable);  // For a hole in a new row.
   int scale = 0;             // A decimal's, the digits of a second, or the bytes of a MySQL BIT.
   bool is_time = false;      // A value that does not fit is `zero` where it cannot be null.
   bool is_unscaled = false;  // A decimal that is written as bytes.

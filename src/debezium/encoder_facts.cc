@@ -6,6 +6,7 @@
 
 #include "core/time.h"
 #include "debezium/encoder_values.h"
+#include "debezium/names.h"
 #include "views/json.h"
 
 namespace freshet::debezium::encoding {
@@ -128,9 +129,8 @@ void FactText::Refresh(const Event& event) {
   const bool same_transaction =
       op_ && origin.commit_time_us == commit_time_us_ && origin.id == transaction_;
   if (op_ != event.op) {
-    constexpr std::array kOps{R"("r")", R"("c")", R"("u")", R"("d")", R"("t")"};
     op_ = event.op;
-    Text(Fact::kOp) = kOps.at(static_cast<size_t>(event.op));
+    Text(Fact::kOp) = {'"', kOpLetters.at(static_cast<size_t>(event.op)), '"'};
     Text(Fact::kDeleted) = event.op == EventOp::kDelete ? R"("true")" : R"("false")";
     Text(Fact::kSnapshot) = event.op == EventOp::kSnapshot ? R"("true")" : R"("false")";
   }

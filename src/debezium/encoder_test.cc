@@ -121,7 +121,7 @@ class OneTable : public testing::Test {
   }
 
   Config config{.source = {.scheme = "mysql"}};
-  Format format{.prefix = "p", .value_schemas = true};
+  RecordFormat format{.prefix = "p", .value_schemas = true};
   View feed{.pattern = KeyPattern({"t"}, {}),
             .schema = std::make_shared<TableSchema>(
                 TableSchema{.schema_name = "shop",

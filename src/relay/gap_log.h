@@ -20,8 +20,6 @@ struct Gaps {
 // What has been read of the topic on which Freshet's Kafka sink reports gaps.
 class GapLog {
  public:
-  static std::string TopicFor(const std::string& prefix) { return "freshet-gaps." + prefix; }
-
   // Throws kCorrupt.
   void Apply(int64_t offset, debezium::Decoder::Bytes value);
   void MoveTo(int64_t offset) { next_ = offset; }

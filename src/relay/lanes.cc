@@ -4,6 +4,7 @@
 
 #include "config/kafka_source.h"
 #include "core/log.h"
+#include "debezium/names.h"
 
 namespace freshet::relay {
 namespace {
@@ -29,7 +30,7 @@ bool PassesByItself(const Error& error) {
 Lanes::Lanes(const Config& config, Surroundings& around)
     : around_(around),
       fetcher_(config.kafka_source->connection, true),
-      gaps_(GapLog::TopicFor(config.kafka_source->prefix), 0) {}
+      gaps_(debezium::GapsTopicOf(config.kafka_source->prefix), 0) {}
 
 template <typename Step>
 void Lanes::Try(const Partition& partition, Slot& slot, Step step) {

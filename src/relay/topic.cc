@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "config/kafka_source.h"
 #include "core/text.h"
+#include "debezium/names.h"
 #include "pipeline/survey.h"
-#include "relay/gap_log.h"
 
 namespace freshet::relay {
 namespace {
@@ -22,13 +21,8 @@ struct Suffix {
 
   std::string bare() const { return qualified.substr(qualified.find('.') + 1); }
 
-  // Debezium writes _ for each character that a topic's name cannot have.
   bool IsNamedBy(std::string_view table) const {
-    std::string name;
-    for (const unsigned char c : table) {
-      const bool legal = (c < 0x80 && std::isalnum(c) != 0) || c == '.' || c == '-';
-      if ((c & 0xc0) != 0x80) name += legal ? static_cast<char>(c) : '_';
-    }
+    const std::string name = debezium::TopicSpelling(table);
     return name == qualified || name == bare();
   }
 };
@@ -180,7 +174,7 @@ Topics MatchTopics(const Config& config, const std::map<std::string, int32_t>& c
     suffixes.push_back(suffix);
     ++bare_uses[suffix.bare()];
   }
-  Topics topics{.has_gaps = cluster.contains(GapLog::TopicFor(config.kafka_source->prefix))};
+  Topics topics{.has_gaps = cluster.contains(debezium::GapsTopicOf(config.kafka_source->prefix))};
   CheckTableNames(config, suffixes, topics);
   for (const Suffix& suffix : suffixes) {
     Topic topic = NarrowTo(config, suffix, bare_uses[suffix.bare()] > 1);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "debezium/encoder.h"
+#include "debezium/names.h"
 
 namespace freshet::kafka {
 namespace {
@@ -77,7 +78,7 @@ Layout::Layout(const Config& config) : config(config), kafka(*config.kafka), for
                 1,
                 kafka.replicas,
                 {{"cleanup.policy", "compact"}, {"segment.bytes", "4194304"}}};
-  gaps = {"freshet-gaps." + format.prefix,
+  gaps = {debezium::GapsTopicOf(format.prefix),
           1,
           kafka.replicas,
           {{"cleanup.policy", "delete"}, {"retention.ms", "-1"}}};

@@ -5,8 +5,8 @@ namespace freshet::redis {
 std::span<const EventRecord> EventRecords::Encode(const View& feed, const Event& event) {
   auto found = encoders_.find(feed.id);
   if (found == encoders_.end()) {
-    found = encoders_.try_emplace(feed.id, config_, feed, debezium::Format{.prefix = config_.name})
-                .first;
+    found =
+        encoders_.try_emplace(feed.id, config_, feed, RecordFormat{.prefix = config_.name}).first;
   }
   const Row latest = event.after != nullptr ? event.after : event.before;
   field_.clear();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -48,5 +49,10 @@ class JsonReader {
   struct Parser;
   std::unique_ptr<Parser> parser_;
 };
+
+inline bool IsInteger(const Member& value) {
+  return value.type == JsonType::kNumber &&
+         std::ranges::none_of(value.text, [](char c) { return c == '.' || c == 'e' || c == 'E'; });
+}
 
 }  // namespace freshet::debezium::decoding

@@ -9,10 +9,12 @@
 #include "core/text.h"
 #include "debezium/decoder_json.h"
 #include "views/json.h"
+#include "views/json_object.h"
 
 namespace freshet::connect {
 namespace {
 
+using debezium::decoding::Document;
 using debezium::decoding::JsonType;
 using debezium::decoding::Member;
 
@@ -27,28 +29,13 @@ constexpr auto kDestinations =
     std::to_array<std::string_view>({"connector.class", "database.hostname", "database.port",
                                      "database.ssl.mode", "database.sslmode", "connection.url"});
 
-// The members of a JSON object, and the memory that they point to.
-class Object {
- public:
-  Object(std::string_view json, std::string_view what) {
-    debezium::decoding::JsonReader reader;
-    try {
-      reader.ReadObject(debezium::decoding::JsonReader::Padded(json, arena_), arena_, members_);
-    } catch (const Error&) {
-      throw Error(ErrorKind::kConfig, fmt::format("{} is not a JSON object", what),
-                  "check its quotes and commas, and that it is in UTF-8");
-    }
-  }
+Document ObjectIn(std::string_view json, std::string_view what) {
+  if (std::optional<Document> object = Document::Parse(json)) return *std::move(object);
+  throw Error(ErrorKind::kConfig, fmt::format("{} is not a JSON object", what),
+              "check its quotes and commas, and that it is in UTF-8");
+}
 
-  const debezium::decoding::Members& members() const { return members_; }
-  const Member& operator[](std::string_view name) const { return Find(members_, name); }
-
- private:
-  Arena arena_;
-  debezium::decoding::Members members_;
-};
-
-Definition DefinitionIn(const Object& object, std::string_view target_member) {
+Definition DefinitionIn(const Document& object, std::string_view target_member) {
   if (object["config"].type != JsonType::kObject) {
     throw Error(ErrorKind::kConfig, "`config` is missing, or is not an object",
                 R"(send {"name": "...", "config": {...}})");
@@ -76,11 +63,11 @@ std::string_view ValueOrNothing(const Settings& settings, std::string_view name)
 std::string_view NameOf(Target target) { return kTargetNames.at(static_cast<size_t>(target)); }
 
 Definition ParseCreation(std::string_view json) {
-  return DefinitionIn(Object(json, "the body"), "initial_state");
+  return DefinitionIn(ObjectIn(json, "the body"), "initial_state");
 }
 
 Settings ParseSettings(std::string_view json, Settings base) {
-  const Object object(json, "the config");
+  const Document object = ObjectIn(json, "the config");
   if (object.members().size() > kMostSettings) {
     throw Error(ErrorKind::kConfig, "the config has over 1,000 properties", "give fewer");
   }
@@ -99,7 +86,7 @@ Settings ParseSettings(std::string_view json, Settings base) {
 }
 
 Definition ParseStored(std::string_view json) {
-  const Object object(json, "it");
+  const Document object = ObjectIn(json, "it");
   if (object["format"].text != kStoredFormat) {
     throw Error(ErrorKind::kConfig, "it is not in a format that this version reads",
                 "run the newer Freshet that wrote it");
@@ -116,12 +103,9 @@ std::string StoredJson(const Definition& definition) {
 }
 
 std::string SettingsJson(const Settings& settings) {
-  std::vector<std::string> members;
-  members.reserve(settings.size());
-  for (const auto& [name, value] : settings) {
-    members.push_back(json::Quoted(name) + ":" + json::Quoted(value));
-  }
-  return "{" + Join(members, ",") + "}";
+  JsonObject object;
+  for (const auto& [name, value] : settings) object.Text(name, value);
+  return object.Finish();
 }
 
 Settings Masked(Settings settings) {

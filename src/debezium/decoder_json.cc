@@ -103,4 +103,23 @@ void JsonReader::ReadArray(std::string_view text, Arena& arena, Members& out) {
   });
 }
 
+std::optional<Document> Document::Parse(std::string_view text) try {
+  Document document;
+  JsonReader().ReadObject(JsonReader::Padded(text, document.arena_), document.arena_,
+                          document.members_);
+  return document;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+std::optional<Members> Document::Items(std::string_view name) try {
+  const Member& array = (*this)[name];
+  if (array.type != JsonType::kArray) return std::nullopt;
+  Members items;
+  JsonReader().ReadArray(array.text, arena_, items);
+  return items;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace freshet::debezium::decoding

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,22 @@ class JsonReader {
  private:
   struct Parser;
   std::unique_ptr<Parser> parser_;
+};
+
+// One object, read for its own sake, and the memory that its members point to.
+class Document {
+ public:
+  // Nothing unless `text` is a JSON object.
+  static std::optional<Document> Parse(std::string_view text);
+
+  const Members& members() const { return members_; }
+  const Member& operator[](std::string_view name) const { return Find(members_, name); }
+  // Those of a member that is an array. Nothing for any other.
+  std::optional<Members> Items(std::string_view name);
+
+ private:
+  Arena arena_;
+  Members members_;
 };
 
 inline bool IsInteger(const Member& value) {

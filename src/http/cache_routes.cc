@@ -3,8 +3,8 @@
 #include "gateway/gateway.h"
 #include "gateway/reads/counters.h"
 #include "gateway/writes/backlog.h"
-#include "http/json_text.h"
 #include "http/routes.h"
+#include "views/json_object.h"
 
 namespace freshet::http {
 namespace {

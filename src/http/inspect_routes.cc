@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "http/history_routes.h"
-#include "http/json_text.h"
 #include "http/mapped_key.h"
 #include "http/pool.h"
 #include "http/routes.h"
 #include "redis/router.h"
 #include "views/documents.h"
+#include "views/json_object.h"
 
 namespace freshet::http {
 namespace {

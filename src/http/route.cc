@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
-#include "http/json_text.h"
+#include "views/json_object.h"
 
 namespace freshet::http {
 

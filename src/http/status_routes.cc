@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "http/json_text.h"
 #include "http/routes.h"
 #include "service/status_json.h"
+#include "views/json_object.h"
 
 namespace freshet::http {
 namespace {

@@ -17,21 +17,15 @@ void GapLog::Apply(int64_t offset, debezium::Decoder::Bytes value) {
                 fmt::format("the report of a gap at offset {} is of an unknown format", offset),
                 "run the newer Freshet that wrote it, or delete that record of freshet-gaps.*");
   };
-  Arena arena;
-  decoding::JsonReader reader;
-  decoding::Members report;
-  decoding::Members offsets;
-  try {
-    reader.ReadObject(decoding::JsonReader::Padded(value.value_or(""), arena), arena, report);
-    const decoding::Member& list = Find(report, "offsets");
-    if (list.type != decoding::JsonType::kNull) reader.ReadArray(list.text, arena, offsets);
-  } catch (const Error&) {
-    require(false);
-  }
-  const int64_t time_ms = ParseNumber<int64_t>(Find(report, "ts_ms").text).value_or(0);
-  require(Find(report, "version").text == "1" && time_ms > 0 && time_ms < INT64_MAX / 1'000'000);
+  std::optional<decoding::Document> document = decoding::Document::Parse(value.value_or(""));
+  require(document.has_value());
+  decoding::Document& report = *document;
+  const std::optional<decoding::Members> offsets = report.Items("offsets");
+  require(offsets || report["offsets"].type == decoding::JsonType::kNull);
+  const int64_t time_ms = ParseNumber<int64_t>(report["ts_ms"].text).value_or(0);
+  require(report["version"].text == "1" && time_ms > 0 && time_ms < INT64_MAX / 1'000'000);
   std::map<int32_t, int64_t> starts;
-  for (const decoding::Member& item : offsets) {
+  for (const decoding::Member& item : offsets.value_or(decoding::Members())) {
     const int64_t start = ParseNumber<int64_t>(item.text).value_or(-1);
     require(start >= 0);
     starts.emplace(static_cast<int32_t>(starts.size()), start);
@@ -39,9 +33,9 @@ void GapLog::Apply(int64_t offset, debezium::Decoder::Bytes value) {
 
   // The time tells a topic that was made again from the one before. The offset decides within one,
   // even if the writer's clock steps back.
-  Gaps& gaps = topics_[std::string(Find(report, "topic").text)];
+  Gaps& gaps = topics_[std::string(report["topic"].text)];
   gaps.last = {std::max(time_ms * 1'000'000, gaps.last.time_ns), static_cast<uint64_t>(offset)};
-  gaps.reason = Printable(Find(report, "reason").text.substr(0, kMostReasonBytes));
+  gaps.reason = Printable(report["reason"].text.substr(0, kMostReasonBytes));
   if (!starts.empty()) {
     gaps.cut = gaps.last;
     gaps.starts = std::move(starts);

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <iterator>
 #include <utility>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "debezium/decoder_json.h"
 #include "sinks/kurrentdb/names.h"
 #include "sinks/kurrentdb/record.h"
 #include "views/json.h"
@@ -49,17 +49,12 @@ Saved Saved::Parse(const std::string& text) {
     if (const auto value = ParseNumber<uint64_t>(digits)) return *value;
     throw unreadable();
   };
-  const TableSchema shape{.columns = {{"format"}, {"counts"}, {"checkpoint"}}};
-  Arena arena;
-  std::array<Cell, 3> members;
-  try {
-    json::ParseObject(text, shape, ColumnIds{0, 1, 2}, arena, members.data());
-  } catch (const Error&) {
-    throw unreadable();
-  }
-  const std::vector<std::string_view> lines = Split(members[1].text(), '\n');
-  if (members[0].text() != "1" || lines.empty()) throw unreadable();
-  Saved saved{Checkpoint::Parse(members[2].text()), {.generation = number(lines.front())}};
+  const auto stored = debezium::decoding::Document::Parse(text);
+  if (!stored || (*stored)["format"].text != "1") throw unreadable();
+  const std::vector<std::string_view> lines = Split((*stored)["counts"].text, '\n');
+  if (lines.empty()) throw unreadable();
+  Saved saved{Checkpoint::Parse((*stored)["checkpoint"].text),
+              {.generation = number(lines.front())}};
   for (const std::string_view line : std::span(lines).subspan(1)) {
     const std::vector<std::string_view> words = Split(line, ' ');
     if (words.size() != 3) throw unreadable();

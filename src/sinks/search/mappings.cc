@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "sinks/search/documents.h"
 #include "views/json.h"
+#include "views/json_object.h"
 
 namespace freshet::search {
 namespace {
@@ -79,11 +80,9 @@ size_t CompleteMapping(const View& view, SearchMapping& mapping) {
 }
 
 std::string ObjectOf(const std::map<std::string, std::string>& members) {
-  std::string text = "{";
-  for (const auto& [name, value] : members) {
-    text += fmt::format("{}{}:{}", text.size() == 1 ? "" : ",", json::Quoted(name), value);
-  }
-  return text + "}";
+  JsonObject object;
+  for (const auto& [name, value] : members) object.Raw(name, value);
+  return object.Finish();
 }
 
 std::string RenderMapping(const SearchMapping& mapping) {

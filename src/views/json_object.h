@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,7 +11,7 @@
 #include "core/text.h"
 #include "views/json.h"
 
-namespace freshet::http {
+namespace freshet {
 
 // Writes an object, a member at a time.
 class JsonObject {
@@ -30,6 +31,9 @@ class JsonObject {
   JsonObject& Number(std::string_view name, std::integral auto number) {
     return Raw(name, std::to_string(number));
   }
+  JsonObject& NumberOrNull(std::string_view name, std::optional<uint64_t> number) {
+    return number ? Number(name, *number) : Raw(name, "null");
+  }
   JsonObject& Flag(std::string_view name, bool flag) { return Raw(name, flag ? "true" : "false"); }
   JsonObject& Array(std::string_view name, std::span<const std::string> items) {
     return Raw(name, "[" + Join(items, ",") + "]");
@@ -46,4 +50,4 @@ inline std::string ErrorJson(const std::optional<Error>& error) {
   return JsonObject().Text("cause", error->cause()).Text("cure", error->cure()).Finish();
 }
 
-}  // namespace freshet::http
+}  // namespace freshet

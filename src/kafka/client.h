@@ -40,6 +40,17 @@ using PartitionListPtr =
 using QueuePtr = Handle<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using TopicPtr = Handle<rd_kafka_topic_t, rd_kafka_topic_destroy>;
 
+// Nothing for a null one.
+inline std::optional<std::string_view> KeyIn(const rd_kafka_message_t& message) {
+  if (message.key == nullptr) return std::nullopt;
+  return std::string_view(static_cast<const char*>(message.key), message.key_len);
+}
+
+inline std::optional<std::string_view> ValueIn(const rd_kafka_message_t& message) {
+  if (message.payload == nullptr) return std::nullopt;
+  return std::string_view(static_cast<const char*>(message.payload), message.len);
+}
+
 struct ClientOptions {
   rd_kafka_type_t type = RD_KAFKA_PRODUCER;
   KafkaProperties defaults;  // The connection's `properties` may change these,

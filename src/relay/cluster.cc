@@ -56,27 +56,14 @@ KafkaProperties MemberProperties(const Config& config) {
           {"allow.auto.create.topics", "false"}};
 }
 
-kafka::PartitionListPtr ListOf(const Offsets& offsets) {
-  kafka::PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
-  for (const auto& [partition, offset] : offsets) {
-    rd_kafka_topic_partition_list_add(list.get(), partition.first.c_str(), partition.second)
-        ->offset = offset;
-  }
-  return list;
-}
-
-std::span<const rd_kafka_topic_partition_t> ItemsOf(const rd_kafka_topic_partition_list_t& list) {
-  return {list.elems, static_cast<size_t>(list.cnt)};
-}
-
 // Keeps the latest of the records that it is shown.
 class Sampling {
  public:
   explicit Sampling(debezium::DecoderOptions options) : options_(options) {}
 
   void Show(const rd_kafka_message_t& message) {
-    const auto key = KeyIn(message);
-    const auto value = ValueIn(message);
+    const auto key = kafka::KeyIn(message);
+    const auto value = kafka::ValueIn(message);
     const int64_t time = rd_kafka_message_timestamp(&message, nullptr);
     if (!key || !value || time < time_) return;
     try {
@@ -151,16 +138,6 @@ void Fetcher::KeepFetching() {
       "go on reading");
 }
 
-debezium::Decoder::Bytes KeyIn(const rd_kafka_message_t& message) {
-  if (message.key == nullptr) return std::nullopt;
-  return std::string_view(static_cast<const char*>(message.key), message.key_len);
-}
-
-debezium::Decoder::Bytes ValueIn(const rd_kafka_message_t& message) {
-  if (message.payload == nullptr) return std::nullopt;
-  return std::string_view(static_cast<const char*>(message.payload), message.len);
-}
-
 std::vector<Partition> PartitionsOf(const Topic& topic) {
   std::vector<Partition> partitions;
   partitions.reserve(topic.partitions);
@@ -195,16 +172,7 @@ Offsets Cluster::Ends(const std::vector<Partition>& partitions) {
 Offsets Cluster::Look(const std::vector<Partition>& partitions, int64_t which) {
   Offsets offsets;
   for (const Partition& partition : partitions) offsets[partition] = which;
-  if (offsets.empty()) return offsets;
-  const kafka::PartitionListPtr list = ListOf(offsets);
-  client_.Require(rd_kafka_offsets_for_times(client_.get(), list.get(), kafka::kTimeoutMs),
-                  "find the offsets of the topics");
-  for (const rd_kafka_topic_partition_t& item : ItemsOf(*list)) {
-    const bool unanswered = item.err == RD_KAFKA_RESP_ERR_NO_ERROR && item.offset < 0;
-    client_.Require(unanswered ? RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE : item.err,
-                    fmt::format("find the offsets of {}", item.topic));
-    offsets[{item.topic, item.partition}] = item.offset;
-  }
+  if (auto failure = kafka::Resolve(client_, offsets, kafka::kTimeoutMs)) throw *std::move(failure);
   return offsets;
 }
 
@@ -243,7 +211,7 @@ void Cluster::Join(const std::set<std::string>& topics) {
   Offsets all;
   for (const std::string& topic : topics) all[{topic, RD_KAFKA_PARTITION_UA}] = 0;
   client_.Require(topics.empty() ? rd_kafka_unsubscribe(client_.get())
-                                 : rd_kafka_subscribe(client_.get(), ListOf(all).get()),
+                                 : rd_kafka_subscribe(client_.get(), kafka::ListOf(all).get()),
                   "join the group");
   joined_ = topics;
 }
@@ -269,12 +237,13 @@ void Cluster::OnRebalance(rd_kafka_t* handle, rd_kafka_resp_err_t event,
     return;
   }
   share.emplace();
-  for (const auto& item : ItemsOf(*partitions)) share->emplace(item.topic, item.partition);
-  rd_kafka_assign(handle, ListOf({}).get());  // The Fetcher reads them.
+  for (const auto& item : kafka::ItemsOf(*partitions)) share->emplace(item.topic, item.partition);
+  rd_kafka_assign(handle, kafka::ListOf({}).get());  // The Fetcher reads them.
 }
 
 void Cluster::Advertise(const Offsets& positions) {
-  if (share_ && !positions.empty()) rd_kafka_commit(client_.get(), ListOf(positions).get(), 1);
+  if (share_ && !positions.empty())
+    rd_kafka_commit(client_.get(), kafka::ListOf(positions).get(), 1);
 }
 
 }  // namespace freshet::relay

@@ -11,13 +11,14 @@
 #include <vector>
 
 #include "kafka/client.h"
+#include "kafka/offsets.h"
 #include "relay/topic.h"
 
 // The Kafka source's clients. Each is for one thread, and its calls throw Error.
 namespace freshet::relay {
 
-using Partition = std::pair<std::string, int32_t>;
-using Offsets = std::map<Partition, int64_t>;
+using kafka::Offsets;
+using kafka::Partition;
 
 // Reads partitions from given offsets, in no group.
 class Fetcher {
@@ -47,9 +48,6 @@ class Fetcher {
   std::set<Partition> started_;
   size_t unnoticed_bytes_ = 0;
 };
-
-debezium::Decoder::Bytes KeyIn(const rd_kafka_message_t& message);
-debezium::Decoder::Bytes ValueIn(const rd_kafka_message_t& message);
 
 // The last record of a topic that has a whole row.
 struct Sample {

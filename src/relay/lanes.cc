@@ -77,7 +77,7 @@ void Lanes::DeliverGap(const rd_kafka_message_t& message) {
       return;
     }
     fetcher_.client().Require(message.err, "read " + gaps_.first);
-    around_.gaps.Apply(message.offset, ValueIn(message));
+    around_.gaps.Apply(message.offset, kafka::ValueIn(message));
   } catch (const Error& error) {
     fetcher_.Stop(gaps_);
     gaps_error_ = error;
@@ -171,8 +171,8 @@ void Lanes::Fail(const Partition& partition, Slot& slot, const Error& error) {
 
 void Lanes::Deliver(const rd_kafka_message_t& message, Lane& lane) {
   if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    lane.Apply(message.offset, rd_kafka_message_timestamp(&message, nullptr), KeyIn(message),
-               ValueIn(message));
+    lane.Apply(message.offset, rd_kafka_message_timestamp(&message, nullptr), kafka::KeyIn(message),
+               kafka::ValueIn(message));
   } else if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
     lane.ReachEnd(message.offset);
   } else {

@@ -9,6 +9,7 @@
 
 #include "core/text.h"
 #include "core/time.h"
+#include "kafka/offsets.h"
 
 namespace freshet::kafka {
 namespace {
@@ -183,10 +184,19 @@ std::map<std::string, std::string> Admin::CleanupPolicies(const std::vector<std:
 std::map<std::string, Ends> Admin::EndsOf(const std::vector<std::string>& topics) {
   for (Patience patience;; Refresh()) {
     std::map<std::string, Ends> ends;
-    for (const std::string& topic : topics) ends[topic].assign(Partitions(topic), -1);
-    const rd_kafka_resp_err_t code = AskEnds(ends);
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return ends;
-    if (!patience.Wait()) throw client_.Failure(code, "find the ends of the topics");
+    Offsets offsets;
+    for (const std::string& topic : topics) {
+      ends[topic].resize(Partitions(topic));
+      for (int32_t i = 0; i < Partitions(topic); ++i) offsets[{topic, i}] = RD_KAFKA_OFFSET_END;
+    }
+    // It would wait all of its time for the leader of a topic that has been deleted.
+    if (std::optional<Error> failure = Resolve(client_, offsets, kTimeoutMs / 4)) {
+      if (patience.Wait()) continue;
+      throw *std::move(failure);
+    }
+    for (const auto& [partition, end] : offsets)
+      ends.at(partition.first).at(partition.second) = end;
+    return ends;
   }
 }
 
@@ -204,26 +214,6 @@ void Admin::AwaitEnds(const std::map<std::string, Ends>& wanted) {
       throw client_.Failure(RD_KAFKA_RESP_ERR__TIMED_OUT, "see the last commit on " + topics[0]);
     }
   }
-}
-
-rd_kafka_resp_err_t Admin::AskEnds(std::map<std::string, Ends>& ends) {
-  const PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(ends.size())));
-  for (const auto& [topic, offsets] : ends) {
-    for (int32_t partition = 0; partition < std::ssize(offsets); ++partition) {
-      rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset =
-          RD_KAFKA_OFFSET_END;
-    }
-  }
-  if (list->cnt == 0) return RD_KAFKA_RESP_ERR_NO_ERROR;
-  // It would wait all of its time for the leader of a topic that has been deleted.
-  const auto code = rd_kafka_offsets_for_times(client_.get(), list.get(), kTimeoutMs / 4);
-  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return code;
-  for (const auto& answer : std::span(list->elems, static_cast<size_t>(list->cnt))) {
-    if (answer.err != RD_KAFKA_RESP_ERR_NO_ERROR) return answer.err;
-    if (answer.offset < 0) return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
-    ends.at(answer.topic).at(answer.partition) = answer.offset;
-  }
-  return code;
 }
 
 }  // namespace freshet::kafka

@@ -52,7 +52,6 @@ class Admin {
 
  private:
   std::vector<Error> RequestCreation(const std::vector<TopicSpec>& topics, bool only_validate);
-  rd_kafka_resp_err_t AskEnds(std::map<std::string, Ends>& ends);
 
   Client& client_;
   std::map<std::string, int32_t> partitions_;

@@ -40,12 +40,12 @@ std::map<std::string, std::string> ReadLatest(const KafkaConnection& connection,
       continue;
     }
     client.Require(message->err, doing);
-    if (message->key == nullptr) continue;
-    const std::string key(static_cast<const char*>(message->key), message->key_len);
-    if (message->payload == nullptr) {
-      latest.erase(key);
+    const auto key = KeyIn(*message);
+    if (!key) continue;
+    if (const auto value = ValueIn(*message)) {
+      latest[std::string(*key)] = *value;
     } else {
-      latest[key].assign(static_cast<const char*>(message->payload), message->len);
+      latest.erase(std::string(*key));
     }
   }
 }

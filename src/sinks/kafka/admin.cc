@@ -5,10 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <span>
-#include <thread>
 
+#include "core/backoff.h"
 #include "core/text.h"
-#include "core/time.h"
 #include "kafka/offsets.h"
 
 namespace freshet::kafka {
@@ -41,19 +40,7 @@ auto PointersOf(const std::vector<Owner>& owners) {
   return pointers;
 }
 
-// Sleeps a little longer each time, and says whether there is time for another try.
-class Patience {
- public:
-  bool Wait() {
-    std::this_thread::sleep_for(pause_);
-    pause_ = std::min(2 * pause_, std::chrono::milliseconds(200));
-    return Clock::now() < deadline_;
-  }
-
- private:
-  Clock::time_point deadline_ = Clock::now() + std::chrono::milliseconds(kTimeoutMs);
-  std::chrono::milliseconds pause_{5};
-};
+Backoff NewBackoff() { return {std::chrono::milliseconds(5), std::chrono::milliseconds(200)}; }
 
 }  // namespace
 
@@ -125,10 +112,10 @@ void Admin::Create(const std::vector<TopicSpec>& topics) {
   for (const TopicSpec& topic : topics) {
     if (Partitions(topic.name) == 0) made.push_back(topic.name);
   }
-  Patience patience;
+  Backoff backoff = NewBackoff();
   for (const std::string& topic : made) {
     while (Partitions(topic) == 0) {
-      if (!patience.Wait()) {
+      if (!backoff.Pause()) {
         throw client_.Failure(RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART,
                               "find the new topic " + topic);
       }
@@ -182,7 +169,7 @@ std::map<std::string, std::string> Admin::CleanupPolicies(const std::vector<std:
 }
 
 std::map<std::string, Ends> Admin::EndsOf(const std::vector<std::string>& topics) {
-  for (Patience patience;; Refresh()) {
+  for (Backoff backoff = NewBackoff();; Refresh()) {
     std::map<std::string, Ends> ends;
     Offsets offsets;
     for (const std::string& topic : topics) {
@@ -191,7 +178,7 @@ std::map<std::string, Ends> Admin::EndsOf(const std::vector<std::string>& topics
     }
     // It would wait all of its time for the leader of a topic that has been deleted.
     if (std::optional<Error> failure = Resolve(client_, offsets, kTimeoutMs / 4)) {
-      if (patience.Wait()) continue;
+      if (backoff.Pause()) continue;
       throw *std::move(failure);
     }
     for (const auto& [partition, end] : offsets)
@@ -204,13 +191,13 @@ void Admin::AwaitEnds(const std::map<std::string, Ends>& wanted) {
   std::vector<std::string> topics;
   topics.reserve(wanted.size());
   for (const auto& [topic, ends] : wanted) topics.push_back(topic);
-  for (Patience patience;;) {
+  for (Backoff backoff = NewBackoff();;) {
     const std::map<std::string, Ends> now = EndsOf(topics);
     std::erase_if(topics, [&](const std::string& topic) {
       return now.at(topic).empty() || !HasShrunk(wanted.at(topic), now.at(topic));
     });
     if (topics.empty()) return;
-    if (!patience.Wait()) {
+    if (!backoff.Pause()) {
       throw client_.Failure(RD_KAFKA_RESP_ERR__TIMED_OUT, "see the last commit on " + topics[0]);
     }
   }

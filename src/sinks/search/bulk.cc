@@ -59,7 +59,7 @@ class Lane {
                                                version)) {}
 
   void Deliver(Bulk bulk) {
-    for (Backoff backoff; !bulk.empty();) {
+    for (Backoff backoff = NewBackoff(); !bulk.empty();) {
       guard_(client_);
       if (client_.Send("POST", path_, Body(bulk)) == 413) {
         Halve(bulk);
@@ -68,7 +68,7 @@ class Lane {
       if (!client_.ok()) throw client_.Failure();
       const size_t sent = bulk.size();
       bulk = Unfinished(bulk);
-      if (bulk.size() < sent) backoff = {};
+      if (bulk.size() < sent) backoff = NewBackoff();
       if (!bulk.empty() && !backoff.Pause()) {
         throw Error(ErrorKind::kUnavailable,
                     fmt::format("the search server takes no writes: {}", last_delay_),

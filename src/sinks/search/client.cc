@@ -4,14 +4,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "core/text.h"
 
 namespace freshet::search {
 namespace {
 
-constexpr std::chrono::milliseconds kLongestPause{1000};
 constexpr long kConnectSeconds = 3;
 // A server closes the connection on a body that is too large, and its reply is then lost.
 constexpr size_t kAskFirstBytes = size_t{16} << 20;
@@ -66,13 +64,6 @@ std::vector<std::pair<std::string_view, Json>> MembersAt(Json json, std::string_
 }
 
 bool IsPassing(uint64_t status) { return status == 429 || (status >= 502 && status <= 504); }
-
-bool Backoff::Pause() {
-  if (Clock::now() + pause_ > deadline_) return false;
-  std::this_thread::sleep_for(pause_ - (pause_ * (Hash(RandomToken()) % 50) / 100));
-  pause_ = std::min(pause_ * 2, kLongestPause);
-  return true;
-}
 
 Client::Client(const SearchConfig& config, const std::atomic<bool>* cancelled)
     : config_(config),
@@ -158,7 +149,8 @@ uint64_t Client::SendOnce(const char* method, const std::string& path, std::stri
 }
 
 uint64_t Client::Send(const char* method, const std::string& path, std::string_view body) {
-  for (Backoff backoff; IsPassing(SendOnce(method, path, body)) && backoff.Pause();) {
+  for (Backoff backoff = NewBackoff();
+       IsPassing(SendOnce(method, path, body)) && backoff.Pause();) {
   }
   return status_;
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "config/search.h"
+#include "core/backoff.h"
 #include "core/error.h"
 #include "core/time.h"
 
@@ -27,18 +28,7 @@ std::vector<std::pair<std::string_view, Json>> MembersAt(Json json, std::string_
 // Whether a request, or an item of a bulk, that got this status may succeed a little later.
 bool IsPassing(uint64_t status);
 
-// Pauses that double, with jitter.
-class Backoff {
- public:
-  static constexpr std::chrono::seconds kPatience{10};
-
-  // False, at once, when it has gone on for kPatience.
-  bool Pause();
-
- private:
-  Clock::time_point deadline_ = Clock::now() + kPatience;
-  std::chrono::milliseconds pause_{20};
-};
+inline Backoff NewBackoff() { return {std::chrono::milliseconds(20), std::chrono::seconds(1)}; }
 
 // One connection to OpenSearch or Elasticsearch, made on first use to the first host that takes
 // it. For one thread. A reply is valid until the next request.

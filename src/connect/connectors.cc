@@ -204,11 +204,6 @@ Connectors::~Connectors() = default;
 
 void Connectors::Start() { routes_->Start(); }
 
-bool Connectors::Serves(std::string_view path) {
-  const std::string_view first = path.substr(0, path.find('/', 1));
-  return first == "/connectors" || first == "/connector-plugins";
-}
-
 Response Connectors::Handle(const Request& request) {
   try {
     return routes_->Handle(request);

@@ -42,9 +42,6 @@ class Connectors {
   // Runs the connectors stored in `data_dir`, if any. Throws kConfig if they cannot be read.
   void Start();
 
-  // Whether `path` is /connectors or /connector-plugins, or lies below one of them.
-  static bool Serves(std::string_view path);
-
   // Failures are responses too, in Connect's form. May block while a connector stops.
   Response Handle(const Request& request);
 

@@ -123,7 +123,7 @@ std::set<std::string> DocumentedOperations() {
   std::set<std::string> operations;
   for (const auto& item : document["paths"]) {
     const auto path = item.first.as<std::string>();
-    if (connect::Connectors::Serves(path)) continue;
+    if (path.starts_with("/connector")) continue;
     for (const auto& operation : item.second) {
       std::vector<std::string> query;
       for (const YAML::Node& listed : operation.second["parameters"]) {

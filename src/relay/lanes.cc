@@ -20,12 +20,12 @@ constexpr milliseconds kLongestOpening{500};
 // What passes by itself is a stall all the same if it lasts this long.
 constexpr milliseconds kPatience{15'000};
 
+}  // namespace
+
 bool PassesByItself(const Error& error) {
   return error.kind() == ErrorKind::kFenced || error.kind() == ErrorKind::kSinkLost ||
          error.kind() == ErrorKind::kBusy;
 }
-
-}  // namespace
 
 Lanes::Lanes(const Config& config, Surroundings& around)
     : around_(around),

@@ -11,6 +11,9 @@
 
 namespace freshet::relay {
 
+// Whether it only says that another process, or a flush, came between: starting again cures it.
+bool PassesByItself(const Error& error);
+
 // The partitions that one process has been given. One that fails is started again from its
 // checkpoint, and holds up no other; so its failure is not thrown.
 class Lanes {

@@ -143,10 +143,7 @@ class Relay final : public Flow {
 
   // Whether it is a stall.
   bool Note(const Error& error) {
-    if (error.kind() == ErrorKind::kFenced || error.kind() == ErrorKind::kBusy ||
-        error.kind() == ErrorKind::kSinkLost) {
-      return false;
-    }
+    if (PassesByItself(error)) return false;
     if (!failure_ || failure_->cause() != error.cause()) {
       log::Failure("stalled, and trying again: {}", error.Describe());
     }

@@ -30,6 +30,11 @@ void Seat::Commit(std::string position, uint64_t changes, uint64_t ahead) {
       {.stamp = stored_.stamp, .position = stored_.position, .changes = changes, .ahead = ahead});
 }
 
+void Seat::Store(const TopicPlace& place) {
+  Commit(place.Serialize());
+  sink_->Drain();
+}
+
 const Plan& Seat::Begin(std::unique_ptr<const Plan> plan) {
   plan_ = std::move(plan);
   sink_->Begin(*plan_);

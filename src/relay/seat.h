@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "pipeline/flow.h"
+#include "relay/place.h"
 #include "relay/topic.h"
 
 namespace freshet::relay {
@@ -34,6 +35,8 @@ class Seat {
   // As Sink::Commit.
   void Commit(std::string position, uint64_t changes = 0, uint64_t ahead = 0);
 
+  // The same for the checkpoint of a whole topic, and it waits.
+  void Store(const TopicPlace& place);
   // Sink::Begin. The plan lives as long as the sink.
   const Plan& Begin(std::unique_ptr<const Plan> plan);
 

@@ -137,8 +137,7 @@ void Steward::Settle() {
       Sweep(*seat, place,
             [&](const Progress& keys) { return cut || !definitions.contains(keys.definition); });
     } else {
-      seat->Commit(place.Serialize());
-      seat->sink().Drain();
+      seat->Store(place);
     }
   }
   settled_ = true;
@@ -178,8 +177,7 @@ void Steward::Sweep(Seat& seat, TopicPlace place,
     place.passes.try_emplace(definition, topic_.is_feed() ? definition : RandomToken());
   }
   place.sweeping = true;
-  seat.Commit(place.Serialize());
-  sink.Drain();
+  seat.Store(place);
 
   StopPartitions();
   RemoveKeys(seat, place, patterns);
@@ -190,8 +188,7 @@ void Steward::Sweep(Seat& seat, TopicPlace place,
     }
   }
   place.sweeping = false;
-  seat.Commit(place.Serialize());
-  sink.Drain();
+  seat.Store(place);
 }
 
 void Steward::StopPartitions() const {
@@ -284,8 +281,7 @@ void Steward::Own(const Plan& plan) {
     }
     TopicPlace place = TopicPlace::Parse(seat->stored().position);
     place.key = std::move(key);
-    seat->Commit(place.Serialize());
-    seat->sink().Drain();
+    seat->Store(place);
   }
   for (const View& view : plan.views) owned_.insert(view.pattern.text());
 }
@@ -314,8 +310,7 @@ bool Steward::Truncate(const debezium::Decoded& truncate, int32_t partition, int
     seat->sink().Append(feed, truncate.event);
     seat->sink().NoteGap(feed, {"a truncate is in no order with the topic's other partitions"});
   }
-  seat->Commit(place.Serialize());
-  seat->sink().Drain();
+  seat->Store(place);
   return false;
 }
 

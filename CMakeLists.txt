@@ -10,7 +10,8 @@ include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 
 # Lowest layer first. A folder may include only the folders that it links here.
-freshet_library(core LINKS fmt::fmt spdlog::spdlog PkgConfig::xxhash PkgConfig::curl)
+freshet_library(core LINKS fmt::fmt spdlog::spdlog PkgConfig::xxhash PkgConfig::curl
+                           absl::strings OpenSSL::Crypto)
 freshet_library(redis LINKS freshet_core OpenSSL::SSL)
 freshet_library(config LINKS freshet_core yaml-cpp)
 freshet_library(views LINKS freshet_config simdjson::simdjson OpenSSL::Crypto)
@@ -28,7 +29,7 @@ freshet_library(sinks/history LINKS freshet_sinks SQLite::SQLite3 absl::flat_has
 freshet_library(sinks/kurrentdb LINKS freshet_sinks freshet_debezium absl::flat_hash_map)
 freshet_library(pipeline LINKS freshet_sinks absl::flat_hash_map absl::flat_hash_set)
 freshet_library(gateway/proxy LINKS freshet_config freshet_redis absl::flat_hash_map
-                                    absl::node_hash_map OpenSSL::Crypto Threads::Threads)
+                                    absl::node_hash_map Threads::Threads)
 freshet_library(gateway/reads LINKS freshet_gateway_proxy freshet_pipeline)
 freshet_library(gateway/aside LINKS freshet_gateway_reads)
 freshet_library(gateway/writes LINKS freshet_gateway_reads)

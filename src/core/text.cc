@@ -1,6 +1,8 @@
 #include "core/text.h"
 
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
+#include <openssl/sha.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -84,6 +86,16 @@ std::string Printable(std::string_view bytes) {
     }
   }
   return out;
+}
+
+std::string Hex(std::string_view bytes) {
+  return absl::BytesToHexString({bytes.data(), bytes.size()});
+}
+
+std::string Sha256Hex(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  return Hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
 uint64_t Hash(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }

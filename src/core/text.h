@@ -32,6 +32,10 @@ std::string Nearest(std::string_view name, std::span<const std::string> candidat
 // `bytes` with all but printable ASCII written as \xNN, for a terminal or a log.
 std::string Printable(std::string_view bytes);
 
+// Both in lower case.
+std::string Hex(std::string_view bytes);
+std::string Sha256Hex(std::string_view bytes);
+
 // A hash that is the same in every process and release.
 uint64_t Hash(std::string_view bytes);
 std::string HashHex(std::string_view bytes);

@@ -46,9 +46,7 @@ Cell DecodeArray(const Field& item, std::string_view json, JsonReader& reader, A
     if (cell.is_null()) {
       text += "NULL";
     } else if (item.encoding == Encoding::kBytes) {
-      const auto* const bytes = reinterpret_cast<const unsigned char*>(cell.text().data());
-      AppendElement(fmt::format("\\x{:02x}", fmt::join(bytes, bytes + cell.text().size(), "")),
-                    text);
+      AppendElement("\\x" + Hex(cell.text()), text);
     } else {
       AppendElement(cell.text(), text);
     }

@@ -1,11 +1,6 @@
 #include "gateway/proxy/acl_user.h"
 
-#include <fmt/core.h>
-#include <openssl/evp.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/text.h"
@@ -15,14 +10,6 @@ namespace freshet::gateway {
 namespace {
 
 constexpr size_t kMaxVerdictBytes = size_t{4} << 20;
-
-std::string Sha256Hex(std::string_view text) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
-}
 
 }  // namespace
 

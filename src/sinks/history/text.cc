@@ -143,10 +143,7 @@ void MakeKeyText(std::string& key) {
   for (std::string_view rest = key; plain && !rest.empty();) {
     plain = TakeCharacter(rest).value_or(0) != 0;
   }
-  if (plain) return;
-  std::string text = "\\x";
-  for (const char c : key) text += fmt::format("{:02x}", static_cast<unsigned char>(c));
-  key = std::move(text);
+  if (!plain) key = "\\x" + Hex(key);
 }
 
 std::string TimeText(int64_t time_us) {

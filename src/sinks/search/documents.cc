@@ -2,13 +2,12 @@
 
 #include <absl/strings/escaping.h>
 #include <fmt/core.h>
-#include <openssl/sha.h>
 #include <simdjson.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/arena.h"
+#include "core/text.h"
 #include "views/json.h"
 
 namespace freshet::search {
@@ -139,21 +138,11 @@ std::string_view NameOfKey(std::string_view key) { return key.substr(key.find('/
 
 bool HasHexIds(const View& view) { return HasKind(view, view.key_columns, ValueKind::kBinary); }
 
-std::string Hex(std::string_view bytes) {
-  return absl::BytesToHexString({bytes.data(), bytes.size()});
-}
-
 std::optional<std::string> Unhex(std::string_view digits) {
   if (digits.size() % 2 != 0 || digits.find_first_not_of("0123456789abcdef") != digits.npos) {
     return std::nullopt;
   }
   return absl::HexStringToBytes({digits.data(), digits.size()});
-}
-
-std::string Digest(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return Hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
 bool MakeId(std::string_view name, bool hex, std::string& id) {
@@ -166,7 +155,7 @@ bool MakeId(std::string_view name, bool hex, std::string& id) {
       simdjson::validate_utf8(id)) {
     return false;
   }
-  id.assign(kDigestMark).append(Digest(name));
+  id.assign(kDigestMark).append(Sha256Hex(name));
   return true;
 }
 

@@ -24,9 +24,8 @@ bool MakeId(std::string_view name, bool hex, std::string& id);
 // The reverse. Nothing for a digest.
 std::optional<std::string> NameOfId(std::string_view id, bool hex);
 
-std::string Hex(std::string_view bytes);
+// The reverse of Hex().
 std::optional<std::string> Unhex(std::string_view digits);
-std::string Digest(std::string_view bytes);  // SHA-256, in hexadecimal.
 
 // Appends valid JSON on one line, with a string in place of each value that would fail the whole
 // document: a very long number, an object that repeats a name, and what is nested very deep.

@@ -49,7 +49,7 @@ void LinkEdits::ToWrites(std::string_view edits, Writes& writes) {
         word[0] == '-' ? ""
                        : fmt::format(R"({{"head":"{}","tail":"{}"}})", link.substr(0, kHeadDigits),
                                      link.substr(std::min(link.size(), kHeadDigits)));
-    writes.Add({index, Digest(link).substr(0, 32), document});
+    writes.Add({index, Sha256Hex(link).substr(0, 32), document});
   }
 }
 

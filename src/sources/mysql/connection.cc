@@ -256,7 +256,7 @@ std::string QuoteName(const TableName& name) {
   return QuoteName(name.database) + "." + QuoteName(name.table);
 }
 
-std::string BytesLiteral(std::string_view bytes) { return "X'" + ToHex(bytes) + "'"; }
+std::string BytesLiteral(std::string_view bytes) { return "X'" + Hex(bytes) + "'"; }
 
 std::string TextLiteral(std::string_view utf8) { return "_utf8mb4 " + BytesLiteral(utf8); }
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 
+#include "core/text.h"
 #include "sources/mysql/number_text.h"
 #include "sources/mysql/time_text.h"
 #include "sources/mysql/type_code.h"
@@ -215,7 +216,7 @@ void AppendJsonString(std::string_view text, std::string& out) {
     if (const size_t at = kEscaped.find(c); at != std::string_view::npos) {
       out += kLetters[at];
     } else {
-      out.append("u00").append(ToHex(text.substr(i, 1)));
+      out.append("u00").append(Hex(text.substr(i, 1)));
     }
   }
   out.append(text.substr(plain_from)).append("\"");

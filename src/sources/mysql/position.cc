@@ -26,7 +26,7 @@ Number ParsePositionNumber(std::string_view text) {
 std::string SerializeCursor(const Cursor& cursor) {
   const Place& place = cursor.place;
   return fmt::format("{};{};{};{};{};{};{};{};{:d};{:d}", cursor.server, cursor.gtids.ToString(),
-                     ToHex(place.file), place.offset.file_number, place.offset.byte,
+                     Hex(place.file), place.offset.file_number, place.offset.byte,
                      place.file_created, place.recent_bytes, place.recent_digest, cursor.by_gtid,
                      cursor.trusts_catalog);
 }

@@ -289,7 +289,7 @@ Statement Classify(std::string_view sql, std::string_view default_database,
 }
 
 std::string XaName(std::string_view global_id, std::string_view branch, std::string_view format) {
-  return fmt::format("{},{},{}", ToHex(global_id), ToHex(branch), format);
+  return fmt::format("{},{},{}", Hex(global_id), Hex(branch), format);
 }
 
 }  // namespace freshet::mysql

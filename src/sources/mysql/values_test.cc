@@ -90,7 +90,7 @@ TEST(Charsets, AskOncePerPage) {
   Charset gbk("gbk", [&](std::span<const std::string> characters) {
     ++asked;
     std::vector<std::string> names;
-    for (const std::string& character : characters) names.push_back("<" + ToHex(character) + ">");
+    for (const std::string& character : characters) names.push_back("<" + Hex(character) + ">");
     return names;
   });
   std::string scratch;

@@ -40,16 +40,6 @@ void AppendLittleEndian(uint64_t value, size_t bytes, std::string& out) {
   for (size_t i = 0; i < bytes; ++i) out += static_cast<char>(value >> (8 * i));
 }
 
-std::string ToHex(std::string_view bytes) {
-  std::string text;
-  text.reserve(2 * bytes.size());
-  for (const char byte : bytes) {
-    text += kHexDigits[static_cast<uint8_t>(byte) >> 4];
-    text += kHexDigits[byte & 15];
-  }
-  return text;
-}
-
 std::string FromHex(std::string_view text) {
   std::string bytes;
   bool high = true;

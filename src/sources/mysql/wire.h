@@ -33,7 +33,6 @@ inline int64_t SignExtend(uint64_t value, size_t bytes) {
 
 void AppendLittleEndian(uint64_t value, size_t bytes, std::string& out);
 
-std::string ToHex(std::string_view bytes);
 // Skips whatever is not a hexadecimal digit.
 std::string FromHex(std::string_view text);
 

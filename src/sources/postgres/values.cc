@@ -8,8 +8,6 @@
 namespace freshet::postgres {
 namespace {
 
-constexpr std::string_view kHexDigits = "0123456789abcdef";
-
 [[noreturn]] void ThrowBadText(const std::string& what) {
   throw Error(ErrorKind::kCorrupt, "PostgreSQL sent a malformed " + what,
               "check the database for damage; if it is sound, report this as a bug");
@@ -114,15 +112,7 @@ std::optional<std::string> ConstantDefault(const Attribute& attribute, std::stri
   return std::string(DecodeValue(text, attribute.kind == ValueKind::kBinary, arena).text());
 }
 
-std::string EncodeBytea(std::string_view bytes) {
-  std::string text = "\\x";
-  text.reserve(2 + (2 * bytes.size()));
-  for (const char byte : bytes) {
-    text += kHexDigits[static_cast<uint8_t>(byte) / 16];
-    text += kHexDigits[static_cast<uint8_t>(byte) % 16];
-  }
-  return text;
-}
+std::string EncodeBytea(std::string_view bytes) { return "\\x" + Hex(bytes); }
 
 std::string QuoteName(std::string_view name) {
   std::string quoted = "\"";

@@ -27,6 +27,14 @@ struct Event {
   const Origin* origin = nullptr;
   uint64_t offset = 0;
   uint32_t row = 0;
+
+  // Whether it is an update that gives its row another `key`.
+  bool Moves(const ColumnIds& key) const {
+    return op == EventOp::kUpdate && before != nullptr && Differ(before, after, key);
+  }
+  // The halves of such an update, for a sink that files events by key.
+  Event AsDelete() const { return {EventOp::kDelete, before, nullptr, origin, offset, row}; }
+  Event AsInsert() const { return {EventOp::kInsert, nullptr, after, origin, offset, row}; }
 };
 
 // Rows of a table may have changed at this place without an event for each change.

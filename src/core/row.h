@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -66,6 +67,9 @@ using Key = std::vector<std::string>;
 
 bool HasHole(Row row, std::span<const uint32_t> columns);
 bool HasValues(Row row, std::span<const uint32_t> columns);
+inline bool Differ(Row one, Row other, std::span<const uint32_t> columns) {
+  return std::ranges::any_of(columns, [&](uint32_t id) { return one[id] != other[id]; });
+}
 Key KeyOf(Row row, std::span<const uint32_t> columns);
 
 // Packs cells that are values or NULL into one string, equal exactly when the cells are.

@@ -168,19 +168,13 @@ bool Encoder::AppendEnvelopeRows(const Event& event, std::string& out) const {
     }
   };
   // PostgreSQL then logs nothing of the old row, and Debezium says so.
-  const bool no_old_row =
-      postgres_ && table_->lacks_old_values && event.op == EventOp::kUpdate && !ChangesKey(event);
+  const bool no_old_row = postgres_ && table_->lacks_old_values && event.op == EventOp::kUpdate &&
+                          !event.Moves(table_->key);
   out += R"({"before":)";
   append(no_old_row ? nullptr : event.before, encoding::Image::kOld);
   out += R"(,"after":)";
   append(event.after, encoding::Image::kNew);
   return fits;
-}
-
-bool Encoder::ChangesKey(const Event& event) const {
-  return event.op == EventOp::kUpdate && event.before != nullptr &&
-         std::ranges::any_of(table_->key,
-                             [&](uint32_t id) { return event.before[id] != event.after[id]; });
 }
 
 }  // namespace freshet::debezium

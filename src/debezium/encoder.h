@@ -29,8 +29,6 @@ class Encoder {
   // of a delete is its old row, and a truncate has none.
   void AppendValue(const Event& event, std::string& out);
 
-  bool ChangesKey(const Event& event) const;
-
  private:
   void DescribeEnvelope(const Config& config, const RecordFormat& format);
   void DescribeFlat(const Config& config, const RecordFormat& format);

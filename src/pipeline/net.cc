@@ -53,8 +53,7 @@ void Net::AddUpdate(const Change& change) {
   rows_[from].after = nullptr;
   rows_[from].origin = NetRow::kNoOrigin;
 
-  const bool moved = std::ranges::any_of(
-      table.key, [&](uint32_t id) { return change.before[id] != change.after[id]; });
+  const bool moved = Differ(change.before, change.after, table.key);
   const uint32_t number = moved ? Find(change.table, change.after).first : from;
   NetRow& to = rows_[number];
   to.after = change.after;

@@ -84,9 +84,7 @@ void RowWriter::Add(const debezium::Decoded& decoded) {
   }
   if (netted_.empty()) return;
   // Debezium sends a change of key as a delete and an insert, but another producer may not.
-  const auto moved = [&](uint32_t id) { return change.before[id] != change.after[id]; };
-  if (event.op == EventOp::kUpdate && std::ranges::any_of(table_.key, moved))
-    change.op = Op::kUpdate;
+  if (event.Moves(table_.key)) change.op = Op::kUpdate;
   net_.Add(change);
 }
 
@@ -95,8 +93,7 @@ void RowWriter::WriteChange(const View& view, const Event& event, bool tombstone
   if (tombstone) return;
   if (const Row before = event.before; before != nullptr) {
     if (HasHole(before, view.identity)) throw Lacks(view, before, view.identity, "old");
-    const auto moved = [&](uint32_t id) { return before[id] != event.after[id]; };
-    if (event.after == nullptr || std::ranges::any_of(view.identity, moved)) Erase(view, before);
+    if (event.after == nullptr || Differ(before, event.after, view.identity)) Erase(view, before);
   }
   if (event.after != nullptr) Write(view, event.after);
 }

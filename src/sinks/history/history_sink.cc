@@ -102,8 +102,7 @@ class HistorySink final : public Sink {
     record.op = static_cast<Operation>(event.op);
     if (!record.has_key()) return;
     record.key = KeyText(feed, event.after != nullptr ? event.after : event.before);
-    const auto changed = [&](uint32_t id) { return event.before[id] != event.after[id]; };
-    record.moved = event.op == EventOp::kUpdate && std::ranges::any_of(feed.key_columns, changed);
+    record.moved = event.Moves(feed.key_columns);
     if (record.moved) record.old_key = KeyText(feed, event.before);
     if (event.before != nullptr) record.before = RowText(feed, event.before, true, step);
     if (event.after != nullptr) record.after = RowText(feed, event.after, false, step);

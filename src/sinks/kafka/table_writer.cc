@@ -5,20 +5,19 @@ namespace freshet::kafka {
 TableWriter::TableWriter(const Layout& layout, const View& feed, Producer& producer,
                          Scratch& scratch)
     : config_(layout.kafka),
+      key_(feed.schema->key),
       producer_(producer),
       scratch_(scratch),
       encoder_(layout.config, feed, layout.format),
       outlet_(producer.Open(encoder_.topic())) {}
 
 void TableWriter::Write(const Event& event) {
-  if (!encoder_.ChangesKey(event)) {
+  if (event.Moves(key_)) {
+    WriteRow(event.AsDelete(), "__debezium.newkey", event.after);
+    WriteRow(event.AsInsert(), "__debezium.oldkey", event.before);
+  } else {
     WriteRow(event, nullptr, nullptr);
-    return;
   }
-  WriteRow({EventOp::kDelete, event.before, nullptr, event.origin, event.offset, event.row},
-           "__debezium.newkey", event.after);
-  WriteRow({EventOp::kInsert, nullptr, event.after, event.origin, event.offset, event.row},
-           "__debezium.oldkey", event.before);
 }
 
 void TableWriter::WriteRow(const Event& event, const char* header, Row other_key) {

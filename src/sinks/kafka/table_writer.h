@@ -31,6 +31,7 @@ class TableWriter {
   void WriteRow(const Event& event, const char* header, Row other_key);
 
   const KafkaConfig& config_;
+  const ColumnIds& key_;
   Producer& producer_;
   Scratch& scratch_;
   debezium::Encoder encoder_;

@@ -19,12 +19,6 @@ namespace {
 constexpr std::array<std::string_view, 5> kEventTypes{"Snapshot", "Insert", "Update", "Delete",
                                                       "Truncate"};
 
-bool MovesRow(const View& feed, const Event& event) {
-  return event.op == EventOp::kUpdate && event.before != nullptr &&
-         std::ranges::any_of(feed.schema->key,
-                             [&](uint32_t id) { return event.before[id] != event.after[id]; });
-}
-
 }  // namespace
 
 Recorder::Feed::Feed(const Config& config, const View& feed, Counts::Table& table_counts)
@@ -47,18 +41,12 @@ Recorder::Feed& Recorder::FeedOf(const View& view) {
 }
 
 void Recorder::Add(const View& feed, const Event& event) {
-  if (!MovesRow(feed, event)) {
+  if (event.Moves(feed.schema->key)) {
+    AddToStream(FeedOf(feed), event.AsDelete());
+    AddToStream(FeedOf(feed), event.AsInsert());
+  } else {
     AddToStream(FeedOf(feed), event);
-    return;
   }
-  Event half = event;
-  half.op = EventOp::kDelete;
-  half.after = nullptr;
-  AddToStream(FeedOf(feed), half);
-  half = event;
-  half.op = EventOp::kInsert;
-  half.before = nullptr;
-  AddToStream(FeedOf(feed), half);
 }
 
 void Recorder::AddToStream(Feed& feed, const Event& event) {

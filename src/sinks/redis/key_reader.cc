@@ -132,8 +132,8 @@ std::vector<Drift> CompareRows(Router& router, const View& view, std::span<const
       view.AppendJson(row, text);
       same = head.text == text;
     } else {
-      same = ReadFields(head, reply, view, stored.data()) &&
-             std::ranges::all_of(view.columns, [&](uint32_t id) { return stored[id] == row[id]; });
+      same =
+          ReadFields(head, reply, view, stored.data()) && !Differ(stored.data(), row, view.columns);
     }
     drifts.push_back(same ? Drift::kNone : Drift::kDifferent);
   }

@@ -25,8 +25,7 @@ void ForgetUnchanged(Cell* row, size_t size) {
 
 bool VacatesKey(const Layout& layout, const Change& change) {
   if (change.op != Op::kUpdate) return change.op == Op::kDelete;
-  return std::ranges::any_of(
-      layout.key, [&](uint32_t cell) { return change.before[cell] != change.after[cell]; });
+  return Differ(change.before, change.after, layout.key);
 }
 
 bool HasTrustedLabels(const Layout& layout, Row row, Lsn lsn) {

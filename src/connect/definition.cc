@@ -88,8 +88,7 @@ Settings ParseSettings(std::string_view json, Settings base) {
 Definition ParseStored(std::string_view json) {
   const Document object = ObjectIn(json, "it");
   if (object["format"].text != kStoredFormat) {
-    throw Error(ErrorKind::kConfig, "it is not in a format that this version reads",
-                "run the newer Freshet that wrote it");
+    throw UnknownFormat("it");
   }
   Definition definition = DefinitionIn(object, "state");
   definition.borrowed_brokers = object["brokers"].text;

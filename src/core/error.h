@@ -38,4 +38,10 @@ class Error : public std::runtime_error {
   std::string cure_;
 };
 
+// For something stored whose version this build does not know.
+inline Error UnknownFormat(const std::string& what) {
+  return {ErrorKind::kConfig, what + " is not in a format that this version reads",
+          "run the newer Freshet that wrote it"};
+}
+
 }  // namespace freshet

@@ -17,14 +17,6 @@ constexpr std::chrono::milliseconds kLookInterval{250};
 // Short, since another server can be asked.
 constexpr std::chrono::milliseconds kLookPatience{1000};
 
-// The value of `field` in an array of fields and values.
-std::string_view PairedText(resp::Cursor pairs, std::string_view field) {
-  for (pairs.Next(); !pairs.done(); pairs.NextElement()) {
-    if (pairs.Next().text == field) return pairs.Next().text;
-  }
-  return {};
-}
-
 size_t Enlist(std::vector<Host>& hosts, const Host& host) {
   const auto index = static_cast<size_t>(std::ranges::find(hosts, host) - hosts.begin());
   if (index == hosts.size()) hosts.push_back(host);
@@ -141,7 +133,7 @@ Layout Directory::AskServer(Connection& server, const Host& host) const {
     server.Send({"HELLO"});
     const std::string_view greeting = server.Receive();
     if (greeting.starts_with("-NOAUTH")) throw server.Explain("NOAUTH Authentication required.");
-    const std::string_view mode = PairedText(resp::Cursor(greeting), "mode");
+    const std::string_view mode = resp::FieldIn(resp::Cursor(greeting), "mode");
     if (mode == "sentinel") {
       throw Error(ErrorKind::kConfig, fmt::format("{} is a Sentinel", host.Address()),
                   "write redis+sentinel://host:26379,host:26379/<master name>");
@@ -180,7 +172,7 @@ Layout Directory::AskSentinels() {
                     "+sentinel|master +sentinel|get-master-addr-by-name");
       }
       const uint64_t epoch =
-          ParseNumber<uint64_t>(PairedText(resp::Cursor(master), "config-epoch")).value_or(0);
+          ParseNumber<uint64_t>(resp::FieldIn(resp::Cursor(master), "config-epoch")).value_or(0);
       resp::Cursor address = sentinel.Call({"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name});
       address.Next();
       Host primary{.name = std::string(address.Next().text)};

@@ -131,6 +131,13 @@ std::string_view Cursor::NextElement() {
   return element;
 }
 
+std::string_view FieldIn(Cursor pairs, std::string_view field) {
+  for (pairs.Next(); !pairs.done(); pairs.NextElement()) {
+    if (pairs.Next().text == field) return pairs.Next().text;
+  }
+  return {};
+}
+
 void AppendHead(std::string& out, char type, int64_t number) {
   std::array<char, 24> head;  // NOLINT(*-member-init): only what is written is read
   head[0] = type;

@@ -53,6 +53,9 @@ class Cursor {
   std::string_view rest_;
 };
 
+// The value of `field` in a reply of fields and values; empty if it has none.
+std::string_view FieldIn(Cursor pairs, std::string_view field);
+
 // `type`, `number` and CRLF: an integer, or the head of a string or an aggregate.
 void AppendHead(std::string& out, char type, int64_t number);
 void AppendBulk(std::string& out, std::string_view text);

@@ -11,10 +11,7 @@ namespace {
 constexpr std::string_view kLaneFormat = "partition/1";
 constexpr std::string_view kTopicFormat = "topic/1";
 
-[[noreturn]] void RefusePlace() {
-  throw Error(ErrorKind::kConfig, "a checkpoint is not in a format that this version reads",
-              "run the newer Freshet that wrote it");
-}
+[[noreturn]] void RefusePlace() { throw UnknownFormat("a checkpoint"); }
 
 template <typename T = int64_t>
 T NumberOfPlace(std::string_view word) {

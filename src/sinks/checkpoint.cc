@@ -86,9 +86,7 @@ std::string Checkpoint::Serialize() const {
 
 Checkpoint Checkpoint::Parse(std::string_view text) {
   if (!text.starts_with(kTextFormat)) {
-    throw Error(ErrorKind::kConfig,
-                "the sink's checkpoint is not in a format that this version reads",
-                "run the newer Freshet that wrote it");
+    throw UnknownFormat("the sink's checkpoint");
   }
   Checkpoint checkpoint;
   for (std::string_view line : Split(text, '\n')) {

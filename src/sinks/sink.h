@@ -38,6 +38,13 @@ struct CommitPoint {
   // position that the writes reflect. After the last, it stores all of this point, with `ahead`.
   uint64_t changes = 0;
   uint64_t ahead = 0;
+
+  // It leaves `ahead` to the sinks that need it.
+  void Update(Checkpoint& checkpoint) const {
+    checkpoint.stamp = stamp;
+    checkpoint.position = position;
+    checkpoint.partial = partial;
+  }
 };
 
 struct OwnGap {

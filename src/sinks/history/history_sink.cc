@@ -60,9 +60,7 @@ class HistorySink final : public Sink {
   void Commit(const CommitPoint& point) override {
     Drain();
     if (!writer_) writer_ = Writer::For(path_);
-    checkpoint_.stamp = point.stamp;
-    checkpoint_.position = point.position;
-    checkpoint_.partial = point.partial;
+    point.Update(checkpoint_);
     std::swap(staged_, sent_);
     staged_.Clear();
     stored_ = std::async(std::launch::async, [this, checkpoint = checkpoint_.Serialize()] {

@@ -53,8 +53,7 @@ std::map<std::string, std::string> ReadLatest(const KafkaConnection& connection,
 Witness ParseWitness(std::string_view text) {
   const std::vector<std::string_view> words = Split(text, ' ');
   if (words.size() < 2 || words[0] != kWitnessFormat) {
-    throw Error(ErrorKind::kConfig, "Kafka's checkpoint is not in a format that this version reads",
-                "run the newer Freshet that wrote it");
+    throw UnknownFormat("Kafka's checkpoint");
   }
   Witness witness{.topic = std::string(words[1])};
   for (const std::string_view word : std::span(words).subspan(2)) {

@@ -70,9 +70,7 @@ class KurrentDbSink final : public Sink {
     if (point.position.empty() || saved_.counts.generation == 0) {
       saved_.counts.generation = Hash(RandomToken());
     }
-    saved_.checkpoint.stamp = point.stamp;
-    saved_.checkpoint.position = point.position;
-    saved_.checkpoint.partial = point.partial;
+    point.Update(saved_.checkpoint);
     checkpoints_.Write(saved_);
   }
 

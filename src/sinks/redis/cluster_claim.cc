@@ -26,18 +26,14 @@ std::string_view ClusterChain::Read() {
   router_.Send({"HGETALL", checkpoint_key_});
   read_ = router_.Receive();
   if (!anchors_.empty()) return read_;
-  stored_ = {};
-  stamp_.clear();
-  resp::Cursor fields(read_);
-  for (fields.Next(); !fields.done();) {
-    const std::string_view field = fields.Next().text;
-    const std::string_view value = fields.Next().text;
-    if (field == "stamp") stamp_ = value;
-    if (field == "anchors") stored_.anchors = DecodeAnchors(value);
-    if (field == "commits") stored_.commits = CountIn(value);
-    if (field == "grouping") stored_.grouping = value;
-    if (field == "runs") stored_.runs = value;
-  }
+  const auto field = [this](std::string_view name) {
+    return resp::FieldIn(resp::Cursor(read_), name);
+  };
+  stamp_ = field("stamp");
+  stored_ = {.anchors = DecodeAnchors(field("anchors")),
+             .commits = CountIn(field("commits")),
+             .grouping = std::string(field("grouping")),
+             .runs = std::string(field("runs"))};
   // Anchors that have run ahead of a checkpoint that is no longer there show a live leader.
   damaged_ = !stamp_.empty() && !Intact() &&
              router_.Call({"HGET", checkpoint_key_, "stamp"}).Next().text == stamp_;

@@ -5,11 +5,8 @@
 namespace freshet::redis {
 
 void Invalidation::ReadGeneration(resp::Cursor checkpoint) {
-  for (int64_t left = checkpoint.Next().number / 2; left > 0; --left) {
-    const std::string_view field = checkpoint.Next().text;
-    const std::string_view value = checkpoint.Next().text;
-    if (field == "leases") generation_ = value;
-  }
+  const std::string_view stored = resp::FieldIn(checkpoint, "leases");
+  if (!stored.empty()) generation_ = stored;
 }
 
 const std::string& Invalidation::NewGeneration() { return generation_ = RandomToken(); }

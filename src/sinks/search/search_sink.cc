@@ -68,9 +68,7 @@ class SearchSink final : public Sink {
 
   void Commit(const CommitPoint& point) override {
     State& state = committer_.staged();
-    state.checkpoint.stamp = point.stamp;
-    state.checkpoint.position = point.position;
-    state.checkpoint.partial = point.partial;
+    point.Update(state.checkpoint);
     state.checkpoint.ahead = point.ahead;
     state.link_edits += link_edits_.Take();  // The first commit keeps those that it found.
     committer_.Commit(point.changes);

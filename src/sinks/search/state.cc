@@ -50,9 +50,7 @@ std::string RenderState(const State& state, uint64_t version) {
 
 State ParseState(Json reply) {
   if (NumberAt(reply, "/_source/format") != kStateFormat) {
-    throw Error(ErrorKind::kConfig,
-                "the search sink's checkpoint is not in a format that this version reads",
-                "run the newer Freshet that wrote it");
+    throw UnknownFormat("the search sink's checkpoint");
   }
   State state{.checkpoint = Checkpoint::Parse(TextAt(reply, "/_source/checkpoint")),
               .link_edits = std::string(TextAt(reply, "/_source/link_edits"))};

@@ -18,6 +18,7 @@ void MakeKeyText(std::string& key);
 
 // Such as 2027-01-02T11:53:01.000000Z.
 std::string TimeText(int64_t time_us);
+void AppendTime(int64_t time_us, std::string& out);
 // ISO 8601, in UTC unless it has an offset; `now`; or an age, such as 15m.
 int64_t ParseTime(std::string_view text);
 

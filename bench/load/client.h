@@ -16,7 +16,7 @@
 
 #include "redis/resp.h"
 
-// A blocking Redis client for load generators. Any failure ends the program.
+// A blocking Redis or HTTP client for load generators. Any failure ends the program.
 namespace load {
 
 namespace resp = freshet::resp;
@@ -40,6 +40,10 @@ inline std::string Encode(const Words& words) {
   resp::AppendHead(wire, '*', static_cast<int64_t>(words.size()));
   for (const std::string& word : words) resp::AppendBulk(wire, word);
   return wire;
+}
+
+inline std::string EncodeGet(const std::string& path) {
+  return "GET " + path + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
 }
 
 class Connection {
@@ -70,13 +74,7 @@ class Connection {
 
   // Reads once, and returns how many replies that completed, and how many of them were empty.
   std::pair<int, int> Receive() {
-    thread_local std::array<char, 1 << 16> chunk;
-    do {
-      const ssize_t got = ssl_ != nullptr ? SSL_read(ssl_, chunk.data(), chunk.size())
-                                          : recv(fd_, chunk.data(), chunk.size(), 0);
-      Require(got > 0, "the server closed a connection");
-      in_.append(chunk.data(), static_cast<size_t>(got));
-    } while (ssl_ != nullptr && SSL_has_pending(ssl_) == 1);  // epoll would not tell of those.
+    Fill();
     std::string_view rest = in_;
     std::pair<int, int> counts;
     for (size_t size = 0; scanner_.Scan(rest, size) == resp::Parsed::kDone; ++counts.first) {
@@ -96,7 +94,30 @@ class Connection {
     }
   }
 
+  // Reads once, and returns whether that completed the one HTTP reply that is awaited.
+  bool ReceiveHttp() {
+    constexpr std::string_view kLength = "Content-Length: ";
+    Fill();
+    const size_t head = in_.find("\r\n\r\n");
+    if (head == in_.npos) return false;
+    Require(in_.starts_with("HTTP/1.1 200"), in_);
+    const size_t body = std::strtoul(&in_[in_.find(kLength) + kLength.size()], nullptr, 10);
+    if (in_.size() < head + 4 + body) return false;
+    in_.clear();
+    return true;
+  }
+
  private:
+  void Fill() {
+    thread_local std::array<char, 1 << 16> chunk;
+    do {
+      const ssize_t got = ssl_ != nullptr ? SSL_read(ssl_, chunk.data(), chunk.size())
+                                          : recv(fd_, chunk.data(), chunk.size(), 0);
+      Require(got > 0, "the server closed a connection");
+      in_.append(chunk.data(), static_cast<size_t>(got));
+    } while (ssl_ != nullptr && SSL_has_pending(ssl_) == 1);  // epoll would not tell of those.
+  }
+
   int fd_;
   SSL* ssl_ = nullptr;
   std::string in_;

@@ -10,10 +10,6 @@
 //   load rows PORT CLIENTS READS KEYS [postgres|mysql PORT DATABASE USER PASSWORD]
 //     Reads hashes all over orders:1 to orders:KEYS, or with a database, their rows instead.
 
-#include <libpq-fe.h>
-#include <mysql.h>
-#include <sys/epoll.h>
-
 #include <array>
 #include <atomic>
 #include <cstdio>
@@ -22,10 +18,11 @@
 #include <random>
 #include <span>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "client.h"
+#include "crowd.h"
+#include "database.h"
 
 namespace load {
 namespace {
@@ -39,8 +36,8 @@ void Repeat(const Words& args, SSL_CTX* tls) {
     words[words[0] == "EVALSHA" ? 3 : 1] += std::to_string(id);
     commands.push_back(Encode(words));
   }
-  std::vector<Connection> clients;
-  std::vector<int> awaited(std::stoi(args[1]));
+  Crowd clients(std::stoi(args[0]), std::stoi(args[1]), tls);
+  std::vector<int> awaited(clients.size());
   std::minstd_rand random(1);
   std::string batch;
   const auto ask = [&](uint32_t client) {
@@ -49,27 +46,18 @@ void Repeat(const Words& args, SSL_CTX* tls) {
     clients[client].Send(batch);
     awaited[client] = depth;
   };
-  const int epoll = epoll_create1(0);
-  for (uint32_t client = 0; client < awaited.size(); ++client) {
-    epoll_event event{EPOLLIN, {.u32 = client}};
-    epoll_ctl(epoll, EPOLL_CTL_ADD, clients.emplace_back(std::stoi(args[0])).fd(), &event);
-    if (tls != nullptr) clients.back().Secure(tls);
-  }
 
   const Clock::time_point start = Clock::now();
   for (uint32_t client = 0; client < awaited.size(); ++client) ask(client);
-  std::vector<epoll_event> events(clients.size());
   long answered = 0;
   while (SecondsSince(start) < seconds) {
-    const int ready = epoll_wait(epoll, events.data(), static_cast<int>(events.size()), 10'000);
-    Require(ready > 0, "the server is silent");
-    for (const epoll_event& event : std::span(events).first(ready)) {
-      const auto [replies, empty] = clients[event.data.u32].Receive();
+    clients.Turn([&](uint32_t client) {
+      const auto [replies, empty] = clients[client].Receive();
       Require(empty == 0, "a key is missing");
       answered += replies;
-      awaited[event.data.u32] -= replies;
-      if (awaited[event.data.u32] == 0) ask(event.data.u32);
-    }
+      awaited[client] -= replies;
+      if (awaited[client] == 0) ask(client);
+    });
   }
   std::printf("%f %ld\n", SecondsSince(start), answered);
 }
@@ -78,8 +66,7 @@ void Repeat(const Words& args, SSL_CTX* tls) {
 using Select = std::function<void(const std::string& id, Words& fields)>;
 
 Select ConnectPostgres(std::span<const std::string> login) {
-  PGconn* db = PQsetdbLogin(kHost, login[0].c_str(), nullptr, nullptr, login[1].c_str(),
-                            login[2].c_str(), login[3].c_str());
+  PGconn* db = OpenPostgres(login);
   PQclear(PQprepare(db, "row", "SELECT * FROM orders WHERE id = $1", 1, nullptr));
   return [db](const std::string& id, Words& fields) {
     const char* value = id.c_str();
@@ -93,10 +80,7 @@ Select ConnectPostgres(std::span<const std::string> login) {
 }
 
 Select ConnectMysql(std::span<const std::string> login) {
-  MYSQL* db = mysql_init(nullptr);
-  const bool connected = mysql_real_connect(db, kHost, login[2].c_str(), login[3].c_str(),
-                                            login[1].c_str(), std::stoi(login[0]), nullptr, 0);
-  Require(connected, mysql_error(db));
+  MYSQL* db = OpenMysql(login);
   MYSQL_STMT* statement = mysql_stmt_init(db);
   const std::string sql = "SELECT * FROM orders WHERE id = ?";
   Require(mysql_stmt_prepare(statement, sql.data(), sql.size()) == 0, mysql_error(db));
@@ -128,27 +112,16 @@ Select ConnectMysql(std::span<const std::string> login) {
 
 // Runs `read` on a thread for each client until it returns false, and returns the seconds.
 double RunClients(const Words& args, const std::function<bool(Connection&, const Select&)>& read) {
-  const int clients = std::stoi(args[1]);
-  std::latch connected(clients + 1);
-  std::vector<std::jthread> threads;
-  threads.reserve(clients);
-  mysql_library_init(0, nullptr, nullptr);
-  for (int i = 0; i < clients; ++i) {
-    threads.emplace_back([&] {
-      Connection cache(std::stoi(args[0]));
-      Select select;
-      if (args.size() > 4) {
-        select = (args[4] == "postgres" ? ConnectPostgres : ConnectMysql)(std::span(args).last(4));
-      }
-      connected.arrive_and_wait();
-      while (read(cache, select)) {
-      }
-    });
-  }
-  connected.arrive_and_wait();
-  const Clock::time_point start = Clock::now();
-  threads.clear();
-  return SecondsSince(start);
+  return RunThreads(std::stoi(args[1]), [&](std::latch& connected) {
+    Connection cache(std::stoi(args[0]));
+    Select select;
+    if (args.size() > 4) {
+      select = (args[4] == "postgres" ? ConnectPostgres : ConnectMysql)(std::span(args).last(4));
+    }
+    connected.arrive_and_wait();
+    while (read(cache, select)) {
+    }
+  });
 }
 
 void Once(const Words& args) {

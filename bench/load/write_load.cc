@@ -11,17 +11,14 @@
 //
 // LOGIN is: postgres|mysql PORT DATABASE USER PASSWORD
 
-#include <libpq-fe.h>
-#include <mysql.h>
-#include <sys/epoll.h>
-
 #include <atomic>
 #include <functional>
 #include <latch>
 #include <span>
-#include <thread>
 
 #include "client.h"
+#include "crowd.h"
+#include "database.h"
 
 namespace load {
 namespace {
@@ -51,14 +48,10 @@ class Sql {
  public:
   explicit Sql(std::span<const std::string> login) {
     if (login[0] == "postgres") {
-      postgres_ = PQsetdbLogin(kHost, login[1].c_str(), nullptr, nullptr, login[2].c_str(),
-                               login[3].c_str(), login[4].c_str());
-      return;
+      postgres_ = OpenPostgres(login.subspan(1));
+    } else {
+      mysql_ = OpenMysql(login.subspan(1));
     }
-    mysql_ = mysql_init(nullptr);
-    const bool connected = mysql_real_connect(mysql_, kHost, login[3].c_str(), login[4].c_str(),
-                                              login[2].c_str(), std::stoi(login[1]), nullptr, 0);
-    Require(connected, mysql_error(mysql_));
   }
 
   std::string Upsert(const std::string& tuples) const {
@@ -123,14 +116,9 @@ double HsetAll(std::vector<Words>& rows, const Words& args) {
     batches[i / depth].first += Hset(rows[i]);
     ++batches[i / depth].second;
   }
-  std::vector<Connection> clients;
-  std::vector<int> awaited(std::stoi(args[1]));
-  const int epoll = epoll_create1(0);
-  for (uint32_t client = 0; client < awaited.size(); ++client) {
-    epoll_event event{EPOLLIN, {.u32 = client}};
-    epoll_ctl(epoll, EPOLL_CTL_ADD, clients.emplace_back(std::stoi(args[0])).fd(), &event);
-    clients.back().Call({"PING"});
-  }
+  Crowd clients(std::stoi(args[0]), std::stoi(args[1]));
+  std::vector<int> awaited(clients.size());
+  for (uint32_t client = 0; client < clients.size(); ++client) clients[client].Call({"PING"});
   size_t next = 0;
   const auto ask = [&](uint32_t client) {
     if (next == batches.size()) return;
@@ -140,16 +128,13 @@ double HsetAll(std::vector<Words>& rows, const Words& args) {
 
   const Clock::time_point start = Clock::now();
   for (uint32_t client = 0; client < awaited.size(); ++client) ask(client);
-  std::vector<epoll_event> events(clients.size());
   for (size_t answered = 0; answered < rows.size();) {
-    const int ready = epoll_wait(epoll, events.data(), static_cast<int>(events.size()), 30'000);
-    Require(ready > 0, "the server is silent");
-    for (const epoll_event& event : std::span(events).first(ready)) {
-      const int replies = clients[event.data.u32].Receive().first;
+    clients.Turn([&](uint32_t client) {
+      const int replies = clients[client].Receive().first;
       answered += replies;
-      awaited[event.data.u32] -= replies;
-      if (awaited[event.data.u32] == 0) ask(event.data.u32);
-    }
+      awaited[client] -= replies;
+      if (awaited[client] == 0) ask(client);
+    });
   }
   if (args.size() > 3) clients[0].Call({args[3]});
   return SecondsSince(start);
@@ -158,28 +143,18 @@ double HsetAll(std::vector<Words>& rows, const Words& args) {
 double WriteBoth(std::vector<Words>& rows, const Words& args) {
   Words commands;
   for (const Words& row : rows) commands.push_back(Hset(row));
-  const int clients = std::stoi(args[1]);
   std::atomic<size_t> next = 0;
-  std::latch connected(clients + 1);
-  std::vector<std::jthread> threads;
-  threads.reserve(clients);
-  for (int i = 0; i < clients; ++i) {
-    threads.emplace_back([&] {
-      Connection cache(std::stoi(args[0]));
-      Sql sql{std::span(args).last(5)};
-      sql.Prepare();
-      connected.arrive_and_wait();
-      for (size_t at = next++; at < rows.size(); at = next++) {
-        sql.Execute(rows[at]);
-        cache.Send(commands[at]);
-        while (cache.Receive().first == 0) continue;
-      }
-    });
-  }
-  connected.arrive_and_wait();
-  const Clock::time_point start = Clock::now();
-  threads.clear();
-  return SecondsSince(start);
+  return RunThreads(std::stoi(args[1]), [&](std::latch& connected) {
+    Connection cache(std::stoi(args[0]));
+    Sql sql{std::span(args).last(5)};
+    sql.Prepare();
+    connected.arrive_and_wait();
+    for (size_t at = next++; at < rows.size(); at = next++) {
+      sql.Execute(rows[at]);
+      cache.Send(commands[at]);
+      while (cache.Receive().first == 0) continue;
+    }
+  });
 }
 
 double UpsertAll(std::vector<Words>& rows, const Words& args) {
@@ -203,7 +178,6 @@ double UpsertAll(std::vector<Words>& rows, const Words& args) {
 
 void Run(int argc, char** argv) {
   Require(argc >= 8, "bad arguments; see the top of write_load.cc");
-  mysql_library_init(0, nullptr, nullptr);
   std::vector<Words> rows;
   for (long id = std::stol(argv[2]); id <= std::stol(argv[3]); ++id) {
     rows.push_back(MakeRow(id, std::stol(argv[4])));

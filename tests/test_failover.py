@@ -7,6 +7,7 @@ import pytest
 
 from gateway_support import Gateway, paused
 from harness import assert_mirrored, eventually
+from workload import rebuilds
 
 KEYS = [{"table": "t"}]
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0)"
@@ -23,10 +24,6 @@ def replica(database, cleanup):
 
 def both(database, replica):
     return database.url_for(servers=[replica.server, database.server])
-
-
-def rebuilds(freshet):
-    return freshet.status()["pipelines"][0]["tables"][0]["rebuilds"]
 
 
 def add_rows(database, numbers):
@@ -59,7 +56,7 @@ def test_a_replica_takes_over(engine, database, replica, redis, freshet, cleanup
     assert_mirrored(replica, redis, "t")
     assert client.hincrby("t:2", "v", 1) == 3
     assert client.hget("lazy:8", "v") == "8"
-    assert rebuilds(freshet) == (2 if engine == "postgres" else 1)
+    assert rebuilds(freshet)["t"] == (2 if engine == "postgres" else 1)
 
     database.server.follow(replica.server)
     database.server.catch_up(replica.server)
@@ -72,7 +69,7 @@ def test_a_replica_takes_over(engine, database, replica, redis, freshet, cleanup
     freshet.wait()
     assert_mirrored(database, redis, "t")
     assert database.scalar("SELECT v FROM t WHERE id = 2") == 103
-    assert rebuilds(freshet) == (3 if engine == "postgres" else 1)
+    assert rebuilds(freshet)["t"] == (3 if engine == "postgres" else 1)
     if engine != "postgres":
         events = map(json.loads, freshet.run("history", "--json").stdout.splitlines())
         changes = Counter(event["op"] for event in events)

@@ -4,15 +4,11 @@ import pytest
 
 import harness
 from harness import assert_mirrored, eventually
+from workload import rebuilds
 
 pytestmark = pytest.mark.engines("postgres")
 
 PUBLICATION = "freshet_test_redis"
-
-
-def rebuilds(freshet):
-    tables = freshet.status()["pipelines"][0]["tables"]
-    return {table["table"]: table["rebuilds"] for table in tables}
 
 
 def published(database):

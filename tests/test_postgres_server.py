@@ -8,6 +8,7 @@ import pytest
 
 import harness
 from harness import assert_mirrored, eventually
+from workload import rebuilds
 
 pytestmark = pytest.mark.engines("postgres")
 
@@ -23,10 +24,6 @@ def mirror(database, freshet):
     freshet.start(keys=KEYS)
     freshet.wait()
     return freshet
-
-
-def rebuilds(freshet):
-    return freshet.status()["pipelines"][0]["tables"][0]["rebuilds"]
 
 
 def configure(database, name, value):
@@ -114,7 +111,7 @@ def test_restarts_and_crashes_rebuild_nothing(database, redis, mirror):
         database.execute("UPDATE t SET v = 'after'")
         mirror.wait()
         assert_mirrored(database, redis, "t")
-    assert rebuilds(mirror) == 1
+    assert rebuilds(mirror)["t"] == 1
 
 
 @pytest.mark.private_server
@@ -147,7 +144,7 @@ def test_a_slot_that_is_dropped_advanced_or_invalidated(database, redis, mirror)
         mirror.start()
         mirror.wait()
         assert_mirrored(database, redis, "t")
-        assert rebuilds(mirror) == 1
+        assert rebuilds(mirror)["t"] == 1
 
 
 def test_another_server_at_the_same_address(database, redis, freshet, start_server, new_proxy):
@@ -172,7 +169,7 @@ def test_half_open_connections_are_replaced(database, redis, freshet, new_proxy)
     proxy.black_hole()
     database.execute("UPDATE t SET v = 'b'")
     eventually(lambda: redis.client.hget("t:1", "v") == b"b", "the update", timeout=30)
-    assert rebuilds(freshet) == 1
+    assert rebuilds(freshet)["t"] == 1
 
 
 @pytest.mark.private_server

@@ -42,16 +42,23 @@ class Crowd {
   std::vector<epoll_event> events_;
 };
 
-// Runs `client` on so many threads. Each connects, and then arrives at the latch that it is given.
-// Returns the seconds from there until the last has ended.
+// Runs `client` on so many threads. Each connects, and then calls the function that it is given,
+// which returns once all have and the clock is running. Returns the seconds until the last has
+// ended.
 template <typename Client>
 double RunThreads(int clients, Client client) {
-  std::latch connected(clients + 1);
+  std::latch connected(clients);
+  std::latch started(1);
+  const auto await_start = [&] {
+    connected.count_down();
+    started.wait();
+  };
   std::vector<std::jthread> threads;
   threads.reserve(clients);
-  for (int i = 0; i < clients; ++i) threads.emplace_back([&] { client(connected); });
-  connected.arrive_and_wait();
+  for (int i = 0; i < clients; ++i) threads.emplace_back([&] { client(await_start); });
+  connected.wait();
   const Clock::time_point start = Clock::now();
+  started.count_down();
   threads.clear();
   return SecondsSince(start);
 }

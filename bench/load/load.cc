@@ -14,7 +14,6 @@
 #include <atomic>
 #include <cstdio>
 #include <functional>
-#include <latch>
 #include <random>
 #include <span>
 #include <string>
@@ -112,13 +111,13 @@ Select ConnectMysql(std::span<const std::string> login) {
 
 // Runs `read` on a thread for each client until it returns false, and returns the seconds.
 double RunClients(const Words& args, const std::function<bool(Connection&, const Select&)>& read) {
-  return RunThreads(std::stoi(args[1]), [&](std::latch& connected) {
+  return RunThreads(std::stoi(args[1]), [&](const auto& await_start) {
     Connection cache(std::stoi(args[0]));
     Select select;
     if (args.size() > 4) {
       select = (args[4] == "postgres" ? ConnectPostgres : ConnectMysql)(std::span(args).last(4));
     }
-    connected.arrive_and_wait();
+    await_start();
     while (read(cache, select)) {
     }
   });

@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <fstream>
 #include <functional>
-#include <latch>
 #include <span>
 #include <string>
 #include <vector>
@@ -72,9 +71,9 @@ void Replay(const Words& args) {
   std::ifstream file(args[0], std::ios::binary);
   for (std::string request; std::getline(file, request, '\0');) requests.push_back(request);
   std::atomic<size_t> next = 0;
-  const double seconds = RunThreads(std::stoi(args[1]), [&](std::latch& connected) {
+  const double seconds = RunThreads(std::stoi(args[1]), [&](const auto& await_start) {
     const Ask ask = Connect(std::span(args).subspan(2));
-    connected.arrive_and_wait();
+    await_start();
     for (size_t number = next++; number < requests.size(); number = next++) ask(requests[number]);
   });
   std::printf("%f\n", seconds);

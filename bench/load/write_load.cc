@@ -13,7 +13,6 @@
 
 #include <atomic>
 #include <functional>
-#include <latch>
 #include <span>
 
 #include "client.h"
@@ -144,11 +143,11 @@ double WriteBoth(std::vector<Words>& rows, const Words& args) {
   Words commands;
   for (const Words& row : rows) commands.push_back(Hset(row));
   std::atomic<size_t> next = 0;
-  return RunThreads(std::stoi(args[1]), [&](std::latch& connected) {
+  return RunThreads(std::stoi(args[1]), [&](const auto& await_start) {
     Connection cache(std::stoi(args[0]));
     Sql sql{std::span(args).last(5)};
     sql.Prepare();
-    connected.arrive_and_wait();
+    await_start();
     for (size_t at = next++; at < rows.size(); at = next++) {
       sql.Execute(rows[at]);
       cache.Send(commands[at]);

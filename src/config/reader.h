@@ -40,7 +40,7 @@ class Reader {
 
   // Runs `parse`, and gives its error the value's line.
   template <typename Parse, typename Input>
-  auto At(const Value& value, Parse parse, const Input& input) const {
+  auto At(const Value& value, const Parse& parse, const Input& input) const {
     try {
       return parse(input);
     } catch (const Error& error) {
@@ -49,7 +49,7 @@ class Reader {
   }
 
   template <typename Parse>
-  auto Parsed(const Value& value, Parse parse) const {
+  auto Parsed(const Value& value, const Parse& parse) const {
     return At(value, parse, std::string(Trim(Text(value))));
   }
 

@@ -105,8 +105,10 @@ void ReadTables(Properties& properties, Config& config, SinkSection& section) {
     return Name{names[0] == own ? names[1] : names[0] + "." + names[1]};
   };
   for (const auto& names : tables) {
-    if (names[1] == "*" && names[0] != own) {
-      properties.Refuse(blamed, "takes every table of a second database or schema",
+    if (names[0] != own && !config.is_postgres()) {
+      properties.Refuse(blamed, "names a second database", "post a connector for each database");
+    } else if (names[1] == "*" && names[0] != own) {
+      properties.Refuse(blamed, "takes every table of a schema other than `public`",
                         "name those tables one by one in `table.include.list`");
     }
     section.entries.push_back({.table = table_name(names), .shape = Shape::kEvents});

@@ -189,7 +189,7 @@ Codec Array(const Codec& item, Codec::Writer write = WriteArray) {
   std::vector<std::string> placeholder{item.unavailable};
   if (item.write == WriteVerbatim) {
     placeholder.clear();
-    for (const int letter : kUnavailable) placeholder.push_back(std::to_string(letter));
+    for (const unsigned char letter : kUnavailable) placeholder.push_back(std::to_string(letter));
   }
   return {.write = write,
           .type = R"("type":"array","items":)" + item.Schema(item.optional_as_item),

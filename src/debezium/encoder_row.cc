@@ -18,12 +18,12 @@ RowStruct::RowStruct(const TableSchema& table, const ColumnIds& columns, bool po
       preset = codec.zero;
     }
     const std::string name = json::Quoted(column.name);
-    fields_.push_back(
-        {.column = id,
-         .optional = column.nullable,
-         .opening = (fields_.empty() ? "{" : ",") + name + ":",
-         .ending = (preset.empty() ? "" : R"(,"default":)" + preset) + R"(,"field":)" + name,
-         .codec = std::move(codec)});
+    fields_.push_back({.column = id,
+                       .optional = column.nullable,
+                       .opening = (fields_.empty() ? "{" : ",") + name + ":",
+                       .ending = fmt::format(R"({}{},"field":{})",
+                                             preset.empty() ? "" : R"(,"default":)", preset, name),
+                       .codec = std::move(codec)});
     if (!preset.empty()) fields_.back().codec.zero = preset;
   }
 }

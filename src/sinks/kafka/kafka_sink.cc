@@ -50,6 +50,7 @@ class KafkaSink final : public Sink {
                   ? StoredState()
                   : ReadCheckpointTopic(layout_.kafka.connection, topic, claimed_ ? ends[0] : 0);
     std::vector<std::string> topics;
+    topics.reserve(stored_.witnesses.size());
     for (const auto& [table, witness] : stored_.witnesses) topics.push_back(witness.topic);
     const std::map<std::string, Ends> now = admin_.EndsOf(topics);
     lost_.clear();

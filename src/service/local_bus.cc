@@ -107,6 +107,8 @@ void LocalAsker::Ask(const redis::Words& question,
     const int number = (first_ + tried) % kMostLocalProcesses;
     const LocalSocket peer(NewLocalSocket());
     if (!WithAddress(connect, peer.fd(), name_, number)) continue;
+    // Any user can bind such an address. Root must believe whoever runs the service.
+    if (geteuid() != 0 && !peer.FromOwnUser()) continue;
     peer.Send(question);
     if (!hear(peer.Receive())) continue;
     first_ = number;

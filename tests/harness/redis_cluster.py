@@ -132,9 +132,19 @@ class RedisCluster:
         """The rest of the second, and the third."""
         while self.move_keys(slot, source, target):
             pass
-        for node in (target, source):
+        others = [n for n in self._running() if n not in (target, source) and is_primary(n)]
+        for node in (target, source, *others):
             call(node, "CLUSTER", "SETSLOT", slot, "NODE", _id(target))
         self._forget_client()
+
+        # The target has raised its epoch unasked. If another did so before it had heard of that,
+        # the two would collide, and the Cluster could drop a slot.
+        def epochs(node: RedisServer) -> frozenset[tuple[str, str]]:
+            return frozenset((w[0], w[6]) for w in _described(node) if "master" in w[2])
+
+        eventually(
+            lambda: len(set(map(epochs, self._running()))) == 1, "one view of the epochs", 60
+        )
 
     def reshard(self, slots: Iterable[int], source: RedisServer, target: RedisServer) -> None:
         for slot in slots:

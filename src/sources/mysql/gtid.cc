@@ -1,6 +1,6 @@
 #include "sources/mysql/gtid.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

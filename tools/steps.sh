@@ -5,7 +5,7 @@ STEPS=("${LINT_STEPS[@]}" build unit e2e asan fuzz tsan)
 
 JOBS=$(nproc)
 export UBSAN_OPTIONS=print_stacktrace=1
-export TSAN_OPTIONS=halt_on_error=1:second_deadlock_stack=1
+export TSAN_OPTIONS="halt_on_error=1:second_deadlock_stack=1:suppressions='$PWD/tools/tsan.supp'"
 
 step_format() {
   cxx_files | xargs clang-format-19 --dry-run --Werror

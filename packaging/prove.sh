@@ -4,7 +4,6 @@ set -euo pipefail
 cd "$(dirname "$(dirname "$(readlink -f "$0")")")"
 source tools/install.sh
 
-mirror=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
 roots=$PWD/build-root
 if [[ ${1:-} == --root ]]; then
   roots=$(realpath -m "${2:?--root needs a folder}")
@@ -39,12 +38,12 @@ new_root() {
     apt_install debootstrap git
     mkdir -p "$roots"
     rm -rf --one-file-system "$roots/unfinished"
-    debootstrap --variant=minbase bookworm "$roots/unfinished" "$mirror"
+    debootstrap --variant=minbase bookworm "$roots/unfinished" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
     mv "$roots/unfinished" "$roots/bare"
   fi
   rm -rf --one-file-system "${roots:?}/$1"
   cp -a "$roots/bare" "$roots/$1"
-  echo "deb $mirror-security bookworm-security main" >>"$roots/$1/etc/apt/sources.list"
+  sed -i 'p; s/ bookworm /-security bookworm-security /' "$roots/$1/etc/apt/sources.list"
   cp /etc/hosts /etc/resolv.conf "$roots/$1/etc/"
   [[ ! -d /usr/local/share/ca-certificates ]] ||
     cp -rL /usr/local/share/ca-certificates "$roots/$1/usr/local/share/"

@@ -90,6 +90,10 @@ def grant_what_the_docs_list(broker, prefix):
         *((topic, own, each) for each in [*writing, AclOperation.READ]),
         (ResourceType.TRANSACTIONAL_ID, own, AclOperation.WRITE),
     ]
+    grant(broker, grants)
+
+
+def grant(broker, grants):
     prefixed, allow = ResourcePatternType.PREFIXED, AclPermissionType.ALLOW
     bindings = [
         AclBinding(kind, name, prefixed, "User:app", "*", operation, allow)
@@ -156,3 +160,34 @@ def test_scram_works_or_check_says_which_librdkafka_it_needs(database, broker, s
     libraries = Path(confluent_kafka.__file__).parents[1] / "confluent_kafka.libs"
     freshet.env["LD_PRELOAD"] = str(next(libraries.glob("librdkafka*")))
     assert_it_sends(freshet, database, broker, prefix)
+
+
+def test_the_source_verifies_tls_and_logs_in_with_the_documented_rights(
+    broker, certificates, redis, new_freshet
+):
+    prefix = unique_name()
+    topic = f"{prefix}.shop.t"
+    broker.client.create_topic(topic)
+    producer = broker.client.producer()
+    producer.produce(topic, key=b'{"id":1}', value=b'{"id":1,"n":5}')
+    assert producer.flush(30) == 0
+    readable = [
+        (ResourceType.TOPIC, f"{prefix}."),
+        (ResourceType.TOPIC, f"freshet-gaps.{prefix}"),
+        (ResourceType.GROUP, prefix),
+    ]
+    grant(broker, [(kind, name, AclOperation.READ) for kind, name in readable])
+    freshet = new_freshet(redis=redis.url, keys=[{"table": "t"}])
+
+    def configure(listener, **options):
+        url, tls = f"kafka://{broker.address(listener)}/{prefix}", {"ca_file": str(certificates.ca)}
+        freshet.configure(source={"url": url, "tls": tls, "group": prefix, **options})
+
+    for listener in ("misnamed", "expired"):
+        configure(listener)
+        assert "certificate" in refusal(freshet)
+    configure("login", user="app", password=PASSWORD, sasl="plain")
+    freshet.start()
+    freshet.wait(60)
+    assert redis.client.hget("t:1", "n") == b"5"
+    assert PASSWORD not in freshet.log

@@ -31,9 +31,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(
-    item: pytest.Item,
+    item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    if call.excinfo and call.excinfo.errisinstance(harness.ServerUnavailableError):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1] or 0, str(call.excinfo.value))
     if not hasattr(report, "wasxfail"):
         _fail_skip_in_ci(report)
     if report.failed and report.when == "call":
@@ -57,10 +60,7 @@ def _fail_skip_in_ci(report: pytest.TestReport | pytest.CollectReport) -> None:
 
 def _start(stack: ExitStack, name: str, **settings: object) -> Any:
     make = harness.redis_server if name in harness.ALL_REDIS else harness.database_server
-    try:
-        server: Server = make(name, **settings)
-    except harness.ServerUnavailableError as error:
-        pytest.skip(str(error))
+    server: Server = make(name, **settings)
     return stack.enter_context(server)
 
 

@@ -163,3 +163,12 @@ def test_postgres_is_asked_for_old_values_only_where_a_set_needs_them(database, 
     freshet.run("check")
     freshet.configure(keys=SETS)
     assert "REPLICA IDENTITY FULL" in freshet.run("check", expect=2).stdout
+
+
+@one_database
+def test_a_strong_read_of_a_set_waits_out_a_schema_change(database, freshet, cleanup):
+    create_players(database)
+    client = Gateway(freshet, cleanup, keys=SETS, consistency="strong").connect()
+    for number in range(5):
+        database.execute(f"ALTER TABLE players ADD COLUMN extra{number} INT")
+        assert client.zcard("board") == ROWS

@@ -3,9 +3,10 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
+from redis import ConnectionError as RedisConnectionError
 
 import harness
 from gateway_support import Gateway, Wire, encode, paused
@@ -431,3 +432,22 @@ def test_a_read_that_awaits_the_flush_across_a_takeover(start, start_twin, fresh
     assert writer.call("FRESHET.FLUSH") == OK
     freshet.kill()
     assert reader.read() == b"$3\r\nGil\r\n"
+
+
+@one_engine
+def test_a_redis_that_is_still_reading_its_file_is_waited_for(start, redis):
+    redis.client.mset({f"filler:{n}": n for n in range(2000)})
+    redis.client.bgrewriteaof()
+    eventually(lambda: redis.client.info("persistence")["aof_rewrite_in_progress"] == 0, "the file")
+    redis.stop()
+    redis.settings.update(key_load_delay=500, loading_process_events_interval_bytes=1024)
+    with ThreadPoolExecutor() as pool:
+        restarted = pool.submit(redis.start)
+
+        def loading():
+            with suppress(RedisConnectionError):
+                return redis.connect().info("persistence")["loading"]
+
+        eventually(loading, "Redis to load")
+        assert start(BEHIND).connect().hset("dev:1", "age", 40) == 0
+        restarted.result()

@@ -14,7 +14,7 @@ namespace freshet::gateway {
 namespace {
 
 constexpr std::chrono::seconds kStagingPatience{3};
-constexpr std::chrono::milliseconds kClusterRetry{20};
+constexpr std::chrono::milliseconds kStagingRetry{20};
 // A key with less than this left to live might be gone before the request runs.
 constexpr std::chrono::milliseconds kLeastLife{50};
 
@@ -384,11 +384,14 @@ void Staging::SendAnswers() {
 
 void Staging::GiveUp() {
   Worker& worker = finder_.worker();
+  // The pipeline starts afresh when an anchor moves, a primary changes or the schema does, which
+  // takes a moment. The database cannot stand in for a set meanwhile.
+  const bool has_set = std::ranges::any_of(items_, &Target::is_set, &Item::target);
+  const bool patient = worker.nodes().cluster() || (has_set && worker.redis_reachable());
   if (Answerable()) {
     AnswerReads();
-  } else if (worker.nodes().cluster() && !freshness_->bypassed && worker.now() < deadline_) {
-    // The pipeline starts afresh when an anchor moves or a primary changes, which takes a moment.
-    worker.After(kClusterRetry, [self = shared_from_this()] { self->Check(); });
+  } else if (patient && !freshness_->bypassed && worker.now() < deadline_) {
+    worker.After(kStagingRetry, [self = shared_from_this()] { self->Check(); });
   } else {
     Fail(worker.redis_reachable() ? kNotStaged : kNotSent);
   }

@@ -95,6 +95,10 @@ bool QueueStream::Has(const std::string& id) {
 std::vector<Error> QueueStream::Dangers() {
   redis::Router::Node& node = redis_.OwnerOf(redis::SlotOf(key_));
   const std::string_view info = redis_.To(node).Call({"INFO", "persistence", "memory"}).Next().text;
+  // Until it has read its file, Redis says that it has none.
+  if (redis::InfoField(info, "loading") == "1") {
+    throw redis_.Explain("LOADING Redis is loading the dataset in memory");
+  }
   std::vector<Error> dangers;
   if (redis::InfoField(info, "aof_enabled") != "1") {
     dangers.emplace_back(

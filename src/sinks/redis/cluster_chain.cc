@@ -100,8 +100,11 @@ void ClusterChain::Probe() {
   ScriptBatch nothing;
   RunOnCheckpoint(nothing, {&checkpoint_key_, 1});
   // Gateways trust no node while one has no anchor.
-  const LayoutPtr layout = router_.directory().layout();
-  for (const Host& host : layout->primaries) {
+  RequireAnchors(router_.directory().layout()->primaries);
+}
+
+void ClusterChain::RequireAnchors(std::span<const Host> primaries) {
+  for (const Host& host : primaries) {
     if (AnchorOn(&router_.NodeAt(host)) == nullptr) throw Rearranged();
   }
 }
@@ -152,7 +155,8 @@ void ClusterChain::Deliver(const ScriptBatch::Deferred& deferred) {
       Send(*anchor, deferred.alone);
       if (ReceiveFrom(*anchor).Next().number == 0) return;
     }
-    // A node cannot have an anchor until it has been given its first slot.
+    // A node cannot have an anchor until it has been given its first slot, perhaps just now.
+    if (anchor == nullptr) RequireAnchors(TakeCensus(router_, names_.Probe()).primaries);
     if (attempt == kMostDeliveries) {
       throw router_.Explain(fmt::format("ASK {}: the first slot of that node is still on its way",
                                         place.node->host.Address()));
@@ -190,9 +194,7 @@ void ClusterChain::RunOnCheckpoint(ScriptBatch& batch, std::span<const std::stri
 void ClusterChain::NoteCensus(ScriptBatch& record) {
   const Census census = TakeCensus(router_, names_.Probe());
   next_census_ = std::chrono::steady_clock::now() + kCensusInterval;
-  for (const Host& host : census.primaries) {
-    if (AnchorOn(&router_.NodeAt(host)) == nullptr) throw Rearranged();
-  }
+  RequireAnchors(census.primaries);
   record.Add(checkpoint_slot_,
              {"HSET", checkpoint_key_, "grouping", census.migrating ? "" : census.grouping, "runs",
               Join(census.runs, " ")});

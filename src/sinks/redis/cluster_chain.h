@@ -75,6 +75,7 @@ class ClusterChain final : public Chain {
   void Deliver(const ScriptBatch::Deferred& deferred);
   void StampAnchors();
   void RunOnCheckpoint(ScriptBatch& batch, std::span<const std::string> keys);
+  void RequireAnchors(std::span<const Host> primaries);
   void NoteCensus(ScriptBatch& record);
   void AssignSlots();
   const Anchor* AnchorOn(const Router::Node* node) const;

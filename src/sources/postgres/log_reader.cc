@@ -202,8 +202,8 @@ class SlotReader final : public LogReader {
     // Under TLS every read is short: it takes one record, however many are waiting. And the server
     // may be unable to send more until the last of them has been taken.
     int waiting = 0;
-    if (stream_.encrypted()) ioctl(stream_.socket(), FIONREAD, &waiting);
-    if (waiting > 0) return;
+    ioctl(stream_.socket(), FIONREAD, &waiting);
+    if (static_cast<size_t>(waiting) >= (stream_.encrypted() ? 1 : kShortReadBytes)) return;
     const uint64_t nap_us = std::min(decoder_.backlog_us() / kBacklogPerNap, kLongestNapUs);
     std::this_thread::sleep_for(std::chrono::microseconds(nap_us));
   }

@@ -18,7 +18,7 @@ from bench.context import Bench, benchmark
 from bench.figure import Figure, Reference, Target
 from harness import Database, Freshet, RedisServer, eventually, free_port
 from harness.database import PASSWORD, USER
-from harness.process import HOST, REPOSITORY, Process
+from harness.process import HOST, REPOSITORY, Process, is_listening
 from harness.server import find_program
 
 CLIENTS = 50
@@ -119,11 +119,7 @@ def start_twemproxy(bench: Bench, redis: RedisServer) -> Front:
     process = Process([program, *options], folder / "log")
     bench.cleanup.callback(process.kill)
 
-    def listening() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, port)) == 0
-
-    eventually(listening, "twemproxy to listen")
+    eventually(lambda: is_listening(port), "twemproxy to listen")
     return Front(port, [process, redis.process])
 
 

@@ -2,7 +2,6 @@
 
 import os
 import random
-import socket
 import subprocess
 import tempfile
 import time
@@ -20,7 +19,7 @@ from bench.gateway_bench import CLIENTS, load_program, sql_login
 from bench.shapes import Shape
 from gateway_support import encode
 from harness import eventually, free_port
-from harness.process import HOST, Process
+from harness.process import HOST, Process, is_listening
 
 _MOST_REQUESTS = 20_000
 
@@ -155,9 +154,5 @@ def _delayed(bench: Bench, port: int, round_trip_us: int) -> int:
     relay = Process([load_program("delay"), *map(str, (near, port, round_trip_us))], log)
     bench.cleanup.callback(relay.kill)
 
-    def listening() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, near)) == 0
-
-    eventually(listening, "the relay to listen")
+    eventually(lambda: is_listening(near), "the relay to listen")
     return near

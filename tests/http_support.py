@@ -16,7 +16,7 @@ import jsonschema
 import yaml
 
 from harness import Freshet, eventually, free_port
-from harness.process import HOST, REPOSITORY
+from harness.process import HOST, REPOSITORY, is_listening
 
 OPENAPI = yaml.safe_load((REPOSITORY / "src" / "http" / "openapi.yaml").read_text())
 
@@ -90,8 +90,7 @@ class Api:
 
     def _listening(self) -> bool:
         assert self.freshet.running, self.freshet.log
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, self.port)) == 0
+        return is_listening(self.port)
 
 
 def _hold_to_openapi(method: str, path: str, reply: Reply) -> None:

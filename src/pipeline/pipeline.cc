@@ -135,9 +135,7 @@ void Pipeline::RunSession() {
 
 bool Pipeline::Elected() {
   if (election_.Win()) return true;
-  log_lost_ = false;
-  if (!started_) exchange_.Close(ReadStandbyPlan());
-  ReportStandby();
+  BecomeStandby();
   return false;
 }
 
@@ -148,7 +146,9 @@ std::shared_ptr<const Plan> Pipeline::ReadStandbyPlan() {
   return plan;
 }
 
-void Pipeline::ReportStandby() {
+void Pipeline::BecomeStandby() {
+  log_lost_ = false;
+  if (!started_) exchange_.Close(ReadStandbyPlan());
   if (exchange_.status().state != "standby") {
     log::Info("standing by: another process named {} leads", config_.name);
   }
@@ -165,9 +165,7 @@ bool Pipeline::StandBy(Sink& sink, const Checkpoint& stored) {
   if (sink.AskLeader(leader, {"leading"}, kLeaderPatience) != std::vector<std::string>{"yes"}) {
     return false;
   }
-  log_lost_ = false;
-  if (!started_) exchange_.Close(ReadStandbyPlan());
-  ReportStandby();
+  BecomeStandby();
   Follower(config_, exchange_, sink, leader, [this] { return ReadStandbyPlan(); }).Run();
   return true;
 }

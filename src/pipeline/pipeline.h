@@ -40,7 +40,7 @@ class Pipeline final : public Flow {
   bool Elected();
   bool StandBy(Sink& sink, const Checkpoint& stored);
   std::shared_ptr<const Plan> ReadStandbyPlan();
-  void ReportStandby();
+  void BecomeStandby();
   void LearnDormantKeys(const Checkpoint& stored);
   void Prepare(Footing& footing);
   void Announce(const Plan& plan);

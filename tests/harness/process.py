@@ -46,6 +46,11 @@ def free_port() -> int:
         return port
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
 def eventually(
     condition: Callable[[], T | None], what: str = "the condition", timeout: float = 20
 ) -> T:

@@ -17,6 +17,9 @@ namespace freshet {
 struct RowUpdate {
   Row key;  // Has the table's key, as it is now.
   Row values;
+  // If set, each written column that was NULL before is made NULL in this row. That takes no round
+  // trip of its own, and reads no value.
+  Cell* nulls = nullptr;
 };
 
 // One of Freshet's own tables, in the default schema. Its key is its first column, which is up to
@@ -27,8 +30,8 @@ struct OwnTable {
 };
 
 // One SQL connection that writes, for one thread at a time. Every call blocks, and throws Error:
-//   kRejected     for a value or a row that the database refuses, with its reason but not the
-//   value; kBusy         for a lock or a deadlock, where the same calls may succeed later;
+//   kRejected     for a value or a row that is refused, with the reason but not the value;
+//   kBusy         for a lock or a deadlock, where the same calls may succeed later;
 //   kUnavailable  when the connection is gone. If Commit() throws this, the outcome is unknown.
 // After any other error in a transaction, call Rollback().
 //

@@ -38,9 +38,10 @@ void PrintText(const Config& config, const PipelineStatus& status) {
 
 PipelineStatus StatusOf(const Config& config, SinkKind sink) {
   ControlClient client(config, sink);
-  PipelineStatus status{.state = "stopped", .error = client.NotRunning()};
+  PipelineStatus status;
   try {
-    status = client.AskStatus().value_or(status);
+    const std::optional<PipelineStatus> heard = client.AskStatus();
+    status = heard ? *heard : PipelineStatus{.state = "stopped", .error = client.NotRunning()};
   } catch (const Error& error) {
     status = {.state = "stalled", .error = error};
   }

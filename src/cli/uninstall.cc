@@ -60,10 +60,13 @@ void Remove(const Config& config) {
 
 int Uninstall(const Config& config, const Sinks& sinks, bool confirmed) {
   for (const SinkKind sink : sinks) {
-    if (!ControlClient(config, sink).AskStatus()) continue;
-    throw Error(ErrorKind::kUnavailable,
-                fmt::format("`{}` is running, and would build it all again", config.name),
-                "stop every `freshet run` with this name, and then uninstall");
+    ControlClient client(config, sink);
+    if (client.AskStatus()) {
+      throw Error(ErrorKind::kUnavailable,
+                  fmt::format("`{}` is running, and would build it all again", config.name),
+                  "stop every `freshet run` with this name, and then uninstall");
+    }
+    if (client.met_stranger()) throw client.NotRunning();
   }
   for (const SinkKind sink : sinks) List(config.For(sink));
   if (!confirmed && !Confirm()) {

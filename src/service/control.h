@@ -57,7 +57,10 @@ class ControlClient {
   Answer Await(const std::string& verb, const std::string& argument,
                const std::function<void(const Answer&)>& waiting);
 
+  // Why the last question had no answer.
   Error NotRunning() const;
+  // Whether it may be running all the same, as a user whom this one cannot ask.
+  bool met_stranger() const { return local_.stranger().has_value(); }
 
  private:
   std::optional<Answer> Ask(const std::string& verb, const std::string& token = "",

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <thread>
@@ -15,10 +16,22 @@ constexpr std::chrono::milliseconds kListenDelay{200};
 constexpr std::chrono::milliseconds kAskInterval{20};
 constexpr std::chrono::seconds kPatience{5};
 
+// Whoever owns these already decides what a command does or reads. A relative `data_dir` may be
+// anybody's, in a working directory such as /tmp.
+std::vector<uid_t> ServiceUsers(const Config& config) {
+  std::vector<uid_t> users;
+  for (const std::string& path :
+       {config.path, config.data_dir.starts_with('/') ? config.data_dir : std::string()}) {
+    struct stat facts{};
+    if (stat(path.c_str(), &facts) == 0) users.push_back(facts.st_uid);
+  }
+  return users;
+}
+
 }  // namespace
 
 ControlClient::ControlClient(const Config& config, SinkKind sink)
-    : config_(config), sink_(sink), local_(LocalName(config)) {}
+    : config_(config), sink_(sink), local_(LocalName(config), ServiceUsers(config)) {}
 
 std::optional<Answer> ControlClient::AskThroughRedis(const redis::Words& question) {
   const redis::Names names(config_);
@@ -60,6 +73,14 @@ std::optional<PipelineStatus> ControlClient::AskStatus() {
 }
 
 Error ControlClient::NotRunning() const {
+  if (const std::optional<uid_t> user = local_.stranger()) {
+    return {ErrorKind::kUnavailable,
+            fmt::format("a process of another user, with the id {}, listens for `{}` on this "
+                        "machine",
+                        *user, config_.name),
+            "run this as that user, or as root once that user owns the config file or an absolute "
+            "`data_dir`"};
+  }
   const std::string through_redis = "through Redis at " + config_.redis.Address();
   if (sink_ == SinkKind::kRedis) {
     return {ErrorKind::kUnavailable,
@@ -69,7 +90,7 @@ Error ControlClient::NotRunning() const {
   return {ErrorKind::kUnavailable,
           fmt::format("no Freshet named `{}` answers for {} on this machine{}", config_.name,
                       NameOf(sink_), config_.has_redis() ? " or " + through_redis : ""),
-          "start `freshet run` with the same config, and run this as its user or as root"};
+          "start `freshet run` with the same config"};
 }
 
 Answer ControlClient::Await(const std::string& verb, const std::string& argument,
@@ -78,9 +99,13 @@ Answer ControlClient::Await(const std::string& verb, const std::string& argument
   // Nobody answers during a handover, so the question is soon put again.
   timeout_ = kAnswerTimeout / 8;
   for (;;) {
-    Answer answer{.status = {.state = "stopped", .error = NotRunning()}};
+    Answer answer{.status = {.state = "stopped"}};
     try {
-      answer = Ask(verb, token, argument).value_or(answer);
+      if (std::optional<Answer> heard = Ask(verb, token, argument)) {
+        answer = std::move(*heard);
+      } else {
+        answer.status.error = NotRunning();
+      }
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUnavailable) throw;
       answer.status.error = error;

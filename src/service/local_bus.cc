@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/text.h"
@@ -48,11 +49,12 @@ class LocalSocket {
     return {};
   }
 
-  bool FromOwnUser() const {
-    ucred peer{};
+  // No user's id if it cannot be had.
+  uid_t user() const {
+    ucred peer{.uid = static_cast<uid_t>(-1)};
     socklen_t size = sizeof peer;
-    return getsockopt(fd_, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == geteuid());
+    getsockopt(fd_, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer.uid;
   }
 
  private:
@@ -94,7 +96,7 @@ void LocalResponder::Serve() {
     if (!stop_.WaitReadable(listener_, std::chrono::hours(1))) continue;
     const LocalSocket peer(accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC));
     if (peer.fd() < 0) stop_.Wait(std::chrono::milliseconds(100));  // Out of descriptors.
-    if (!peer.FromOwnUser()) continue;
+    if (const uid_t user = peer.user(); user != 0 && user != geteuid()) continue;
     if (const redis::Words question = peer.Receive(); !question.empty()) {
       peer.Send(handler_(question));
     }
@@ -103,12 +105,16 @@ void LocalResponder::Serve() {
 
 void LocalAsker::Ask(const redis::Words& question,
                      const std::function<bool(const redis::Words&)>& hear) {
+  stranger_.reset();
   for (int tried = 0; tried < kMostLocalProcesses; ++tried) {
     const int number = (first_ + tried) % kMostLocalProcesses;
     const LocalSocket peer(NewLocalSocket());
     if (!WithAddress(connect, peer.fd(), name_, number)) continue;
-    // Any user can bind such an address. Root must believe whoever runs the service.
-    if (geteuid() != 0 && !peer.FromOwnUser()) continue;
+    const uid_t user = peer.user();
+    if (user != geteuid() && (geteuid() != 0 || std::ranges::count(service_users_, user) == 0)) {
+      stranger_ = user;
+      continue;
+    }
     peer.Send(question);
     if (!hear(peer.Receive())) continue;
     first_ = number;

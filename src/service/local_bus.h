@@ -1,10 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "core/waker.h"
 #include "redis/bus.h"
@@ -35,13 +38,21 @@ class LocalResponder {
 
 class LocalAsker {
  public:
-  explicit LocalAsker(std::string name) : name_(std::move(name)) {}
+  // Any user can listen on such a socket, so it asks only its own user's processes. Root also
+  // asks those of `service_users`.
+  LocalAsker(std::string name, std::vector<uid_t> service_users)
+      : name_(std::move(name)), service_users_(std::move(service_users)) {}
 
   // Asks each process in turn, until `hear` returns true of an answer.
   void Ask(const redis::Words& question, const std::function<bool(const redis::Words&)>& hear);
 
+  // The user of a process that the last Ask() passed over.
+  std::optional<uid_t> stranger() const { return stranger_; }
+
  private:
   std::string name_;
+  std::vector<uid_t> service_users_;
+  std::optional<uid_t> stranger_;
   int first_ = 0;  // The last to satisfy.
 };
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 import harness
 from harness import assert_mirrored
@@ -249,3 +250,24 @@ def test_pointing_at_another_database_rebuilds(database, redis, freshet, cleanup
         freshet.wait()
         assert_mirrored(source, redis, "t")
         freshet.stop()
+
+
+@pytest.mark.engines("mariadb", "postgres")
+def test_star_copes_with_any_name(database, redis, freshet):
+    column = database.server.quote("{a} b}")
+    create_items(database, 1, "freshet")
+    database.run(
+        f"CREATE TABLE odd (n INT, {column} INT, PRIMARY KEY (n, {column}))",
+        "INSERT INTO odd VALUES (1, 2)",
+    )
+    printed = freshet.run("init", "--source", database.url).stdout
+    for keys in ([{"table": "*"}], yaml.safe_load(printed)["keys"]):
+        freshet.start(keys=keys)
+        freshet.wait()
+        assert mapped_keys(redis.client) == {b"odd:1:2"}
+        assert redis.client.hgetall("odd:1:2") == {b"n": b"1", b"{a} b}": b"2"}
+        freshet.stop()
+    assert "skipping `freshet`: its keys would be among Freshet's own" in freshet.log
+    freshet.start(keys=[{"table": "*"}, {"table": "freshet", "key": "f:{id}"}])
+    freshet.wait()
+    assert mapped_keys(redis.client) == {b"odd:1:2", b"f:1"}

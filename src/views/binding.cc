@@ -22,6 +22,22 @@ std::string JoinedKeyTemplate(const TableSchema& table) {
   return Join(parts, ":");
 }
 
+// A default template ends with the names of the table's key, whatever characters those have.
+TemplateParts ParseTemplateOf(const TableSchema& table, std::string_view text) {
+  const std::string joined = JoinedKeyTemplate(table);
+  const bool plain = std::ranges::all_of(table.key, [&](uint32_t id) {
+    const std::string& name = table.columns[id].name;
+    return name.find_first_of("{}") == name.npos && Trim(name) == name;
+  });
+  if (plain || !text.ends_with(joined)) return TemplateParts::Parse(text);
+  text.remove_suffix(joined.size());
+  const std::vector<std::string> blanks(table.key.size(), "{*}");
+  TemplateParts parts = TemplateParts::Parse(std::string(text) + Join(blanks, ":"));
+  parts.names.resize(parts.names.size() - blanks.size());
+  for (const uint32_t id : table.key) parts.names.push_back(table.columns[id].name);
+  return parts;
+}
+
 // NOLINTBEGIN(misc-no-recursion): as deep as embeds nest
 class Binder {
  public:
@@ -78,7 +94,7 @@ class Binder {
   }
 
   KeyPattern BindTemplate(const Name& text, ColumnIds& columns) const {
-    const TemplateParts parts = At(text.line, [&] { return TemplateParts::Parse(text.text); });
+    const TemplateParts parts = At(text.line, [&] { return ParseTemplateOf(table_, text.text); });
     std::vector<Name> names;
     names.reserve(parts.names.size());
     for (const std::string& name : parts.names) names.push_back({name, text.line});

@@ -84,6 +84,8 @@ class Planner {
     std::string grant = "a table is seen only if the user has SELECT on it, and a view never";
     if (config_.source.scheme == "mysql" && name.text.find('.') != name.text.npos) {
       grant = "a table of another database needs a config whose `source` names that database";
+    } else if (name.text.starts_with("freshet_")) {
+      grant = "a table whose name starts with `freshet_` is taken for Freshet's own";
     }
     plan_.missing.emplace_back(
         name.text,
@@ -142,7 +144,12 @@ class Planner {
     }
     for (const auto& [name, table] : catalog_) {
       if (!table->in_default_schema || named.contains(name)) continue;
-      if (const auto problem = ProblemOf(*table)) {
+      std::optional<Error> problem = ProblemOf(*table);
+      if (!problem && KeyTemplateOf(config_, entry, *table).starts_with("freshet:")) {
+        problem.emplace(ErrorKind::kConfig, "its keys would be among Freshet's own, freshet:*",
+                        "give it an entry of its own, with a `key` that starts otherwise");
+      }
+      if (problem) {
         plan_.notices.push_back(fmt::format("skipping `{}`: {}", name, problem->Describe()));
       } else {
         Attempt([&, &table = table] { Choose(entry, *table); });

@@ -16,6 +16,7 @@
 #include "sinks/redis/key_scan.h"
 #include "sinks/redis/names.h"
 #include "sinks/redis/server_check.h"
+#include "sinks/redis/stream_repeats.h"
 #include "sinks/redis/transaction.h"
 
 namespace freshet::redis {
@@ -44,9 +45,14 @@ class RedisSink final : public Sink {
   }
 
   std::optional<Checkpoint> Load() override {
-    // Some managed services and ACLs withhold these two.
+    // Some managed services and ACLs withhold these.
     can_restore_ = WouldAccept(reader_, {"RESTORE", names_.Probe(), "0", ""});
     can_eval_ = WouldAccept(reader_, {"EVAL", "", "0"});
+    const auto is_stream = [](const KeyEntry& entry) { return entry.shape == Shape::kStream; };
+    if (reader_.cluster() && std::ranges::any_of(config_.keys, is_stream) &&
+        WouldAccept(reader_, {"XREVRANGE", names_.Probe(), "+", "-"})) {
+      repeats_.emplace();
+    }
     const std::string_view reply = writer_->Read();
     if (reply[0] == '-' && !reply.starts_with("-WRONGTYPE")) {
       throw reader_.Explain(resp::Cursor(reply).Next().text);
@@ -90,11 +96,10 @@ class RedisSink final : public Sink {
     for (const EventRecord& record : records_.Encode(feed, event)) {
       if (feed.entry.shape == Shape::kChannel) {
         writer_->Command({"PUBLISH", record.key, record.value});
-      } else if (feed.entry.maxlen == 0) {
-        writer_->Command({"XADD", record.key, "*", record.field, record.value});
+      } else if (repeats_) {
+        repeats_->Hold(feed, record);
       } else {
-        writer_->Command({"XADD", record.key, "MAXLEN", "~", std::to_string(feed.entry.maxlen), "*",
-                          record.field, record.value});
+        AddEntry(feed, record.key, record.field, record.value);
       }
     }
   }
@@ -141,6 +146,12 @@ class RedisSink final : public Sink {
   }
 
   void Commit(const CommitPoint& point) override {
+    if (repeats_ && !repeats_->empty()) {
+      for (const auto& [key, entries] : repeats_->TakeNew(Reader())) {
+        for (const auto& entry : entries) AddEntry(*entry.feed, key, entry.field, entry.value);
+      }
+      repeats_.reset();
+    }
     if (!std::exchange(committed_, true) && !found_) {
       writer_->Record({"DEL"}, {checkpoint_key_});  // It may be of the wrong type.
       writer_->Record({"HSET", checkpoint_key_}, {"format", kCheckpointFormat});
@@ -249,6 +260,16 @@ class RedisSink final : public Sink {
     return Bounded(view, dump_.Encode(*view.schema, view.columns, row));
   }
 
+  void AddEntry(const View& feed, std::string_view key, std::string_view field,
+                std::string_view value) {
+    if (feed.entry.maxlen == 0) {
+      writer_->Command({"XADD", key, "*", field, value});
+    } else {
+      writer_->Command(
+          {"XADD", key, "MAXLEN", "~", std::to_string(feed.entry.maxlen), "*", field, value});
+    }
+  }
+
   void PutMember(const View& set, std::string_view key, Row row) {
     if (const std::optional<double> score = set.ScoreOf(row)) {
       writer_->Extend({"ZADD", key}, {fmt::to_string(*score), set.MemberFor(row)});
@@ -292,6 +313,7 @@ class RedisSink final : public Sink {
   bool found_ = false;
   bool committed_ = false;
   EventRecords records_{config_};
+  std::optional<StreamRepeats> repeats_;  // Until a commit has had entries.
   HashDump dump_;
   std::string json_;
   std::minstd_rand random_{std::random_device()()};

@@ -18,6 +18,7 @@ constexpr milliseconds kLongestRetry{500};
 constexpr milliseconds kSteadyAfter{1000};
 constexpr milliseconds kLeaderPatience{1500};
 constexpr milliseconds kIdleInterval{100};
+constexpr size_t kMostLogged = 100;
 
 uint64_t RandomId() { return Hash(RandomToken()); }
 
@@ -51,29 +52,35 @@ void Pipeline::Run() {
   if (config_.sink != SinkKind::kRedis) log::SetLabel(NameOf(config_.sink));
   for (milliseconds pause = kShortestRetry; !exchange_.stopping();) {
     const Clock::time_point began = Clock::now();
+    milliseconds longest = kIdleInterval;
     try {
       RunSession();
+      logged_.clear();
     } catch (const Error& error) {
       if (!Recover(error)) break;
+      longest = kLongestRetry;
     }
-    pause =
-        Clock::now() - began > kSteadyAfter ? kShortestRetry : std::min(2 * pause, kLongestRetry);
-    const std::string state = exchange_.status().state;
-    exchange_.waker().Wait(state == "standby" || state == "paused" ? std::min(pause, kIdleInterval)
-                                                                   : pause);
+    pause = Clock::now() - began > kSteadyAfter ? kShortestRetry : std::min(2 * pause, longest);
+    exchange_.waker().Wait(pause);
   }
   exchange_.SetLeading(false);
 }
 
+// So that what meets every try is logged once.
+bool Pipeline::IsNews(const std::string& text) {
+  if (logged_.size() >= kMostLogged) logged_.clear();
+  return logged_.insert(text).second;
+}
+
 // The one place that decides between going on and giving up.
 bool Pipeline::Recover(const Error& error) {
-  const bool repeated = std::exchange(last_failure_, error.cause()) == error.cause();
+  const bool news = IsNews(error.cause());
   switch (error.kind()) {
     case ErrorKind::kSchemaChanged:
     case ErrorKind::kSinkLost:
     case ErrorKind::kFenced:
     case ErrorKind::kBusy:
-      if (!repeated) log::Info("starting afresh: {}", error.cause());
+      if (news) log::Info("starting afresh: {}", error.cause());
       exchange_.ReportState("starting", error);
       return true;
     case ErrorKind::kLogLost:
@@ -90,7 +97,7 @@ bool Pipeline::Recover(const Error& error) {
     case ErrorKind::kCorrupt:
       break;
   }
-  if (!repeated) log::Failure("stalled, and trying again: {}", error.Describe());
+  if (news) log::Failure("stalled, and trying again: {}", error.Describe());
   exchange_.ReportState("stalled", error);
   return true;
 }
@@ -112,24 +119,18 @@ void Pipeline::RunSession() {
 
   const std::vector<std::string> patterns = PatternsOf(config_, *footing.plan);
   owned_.insert(patterns.begin(), patterns.end());
-  if (!failing_at_once_) {
-    log::Info("following the log from {}", footing.reader->position()->Describe());
-  }
+  const std::string from = footing.reader->position()->Describe();
+  if (IsNews(from)) log::Info("following the log from {}", from);
   started_ = true;
   const Clock::time_point began = Clock::now();
-  const std::string failure_before = std::exchange(last_failure_, {});
   Session session(config_, exchange_, std::move(footing), next_verify_);
   try {
     session.Run();
-  } catch (const Error& error) {
-    // A failure that meets every session as it starts is logged once.
-    failing_at_once_ = Clock::now() - began < kSteadyAfter && error.cause() == failure_before &&
-                       error.kind() != ErrorKind::kSchemaChanged;
-    if (failing_at_once_) last_failure_ = failure_before;
+  } catch (const Error&) {
+    if (Clock::now() - began > kSteadyAfter) logged_.clear();
     if (!session.retiring()) owned_ = {patterns.begin(), patterns.end()};
     throw;
   }
-  failing_at_once_ = false;
   exchange_.ReportState(exchange_.paused() ? "paused" : "starting", std::nullopt);
 }
 
@@ -153,7 +154,7 @@ void Pipeline::BecomeStandby() {
     log::Info("standing by: another process named {} leads", config_.name);
   }
   exchange_.Report({.state = "standby"});
-  last_failure_.clear();
+  logged_.clear();
 }
 
 // Returns false at once if no other process leads.

@@ -45,6 +45,7 @@ class Pipeline final : public Flow {
   void Prepare(Footing& footing);
   void Announce(const Plan& plan);
   bool Recover(const Error& error);
+  bool IsNews(const std::string& text);
 
   const Config config_;
   Source& source_;
@@ -58,10 +59,9 @@ class Pipeline final : public Flow {
   Clock::time_point next_verify_ = Clock::now() + config_.verify_every;
   bool started_ = false;
   bool log_lost_ = false;
-  bool failing_at_once_ = false;
   std::set<std::string> owned_;  // Patterns, remembered in case the sink loses the checkpoint.
   std::set<std::string> announced_;
-  std::string last_failure_;
+  std::set<std::string> logged_;  // Since it last ran well.
   std::thread thread_;
 };
 

@@ -6,19 +6,6 @@
 #include <utility>
 
 namespace freshet {
-namespace {
-
-// Whether `columns` are the same in both of a row's images. `unmoved` says that they are images of
-// one row, so that Unchanged cells refer to `before`.
-bool SameInBoth(const NetRow& row, bool unmoved, const ColumnIds& columns) {
-  return row.before != nullptr && row.after != nullptr &&
-         std::ranges::all_of(columns, [&](uint32_t id) {
-           const Cell after = row.after[id];
-           return after.is_hole() ? unmoved && after.is_unchanged() : after == row.before[id];
-         });
-}
-
-}  // namespace
 
 Applier::Applier(Context& context, Ledger& ledger, StaleRows& stale, Cascades& cascades,
                  Documents& documents, const std::map<std::string, uint64_t>& partial)
@@ -27,11 +14,18 @@ Applier::Applier(Context& context, Ledger& ledger, StaleRows& stale, Cascades& c
       stale_(stale),
       cascades_(cascades),
       documents_(documents),
-      net_(context.plan.tables) {
+      net_(context.plan.tables),
+      holes_(context, ledger, stale) {
   for (uint32_t table = 0; table < context.plan.tables.size(); ++table) {
     const auto found = partial.find(context.plan.tables[table]->name);
     if (found != partial.end() && found->second > 0) to_skip_[table] = found->second;
   }
+}
+
+uint64_t Applier::to_skip() const {
+  uint64_t total = 0;
+  for (const auto& [table, count] : to_skip_) total += count;
+  return total;
 }
 
 std::map<std::string, uint64_t> Applier::partial() const {
@@ -53,7 +47,7 @@ void Applier::Apply(Batch& batch, bool replayed) {
   if (replayed) {
     RemovePassedKeys();
   } else {
-    Recall();
+    holes_.Mend(net_.rows());
   }
   std::vector<NetRow>& rows = net_.rows();
   // A key that one row gives up may be the key that another takes.
@@ -65,7 +59,7 @@ void Applier::Apply(Batch& batch, bool replayed) {
   cascades_.links().Flush();
   taken_.clear();
   net_.Clear();
-  recalled_.Clear();
+  holes_.Clear();
 }
 
 // Leaves in the batch the changes to rows that the sink does not have yet.
@@ -174,68 +168,6 @@ void Applier::Invalidate(const Change& change) {
   }
 }
 
-void Applier::Recall() {
-  const Plan& plan = context_.plan;
-  std::vector<NetRow>& rows = net_.rows();
-  std::map<uint32_t, std::vector<uint32_t>> wanted;  // By table, the rows whose `before` to fill.
-  std::vector<uint32_t> unfilled;
-  for (uint32_t i = 0; i < rows.size(); ++i) {
-    const NetRow& row = rows[i];
-    if (row.before == nullptr && row.origin == NetRow::kNoOrigin) continue;
-    bool lacks_new = false;
-    bool lacks_old_key = false;
-    for (const uint32_t id : plan.uses[row.table].views) {
-      const View& view = plan.views[id];
-      lacks_new |= row.origin != NetRow::kNoOrigin && HasHole(row.after, view.inputs);
-      lacks_old_key |= row.before != nullptr && HasHole(row.before, view.identity);
-    }
-    if (lacks_new) {
-      wanted[row.table].push_back(row.origin);
-      unfilled.push_back(i);
-    }
-    const bool asked = lacks_new && row.origin == i;
-    if (lacks_old_key && !asked) wanted[row.table].push_back(i);
-  }
-
-  for (const auto& [table, numbers] : wanted) {
-    for (const Shape shape : {Shape::kHash, Shape::kJson}) {
-      for (const uint32_t id : plan.uses[table].views) {
-        const View& view = plan.views[id];
-        if (view.entry.shape == shape && view.primary && ledger_.Ready(view)) {
-          RecallFrom(view, numbers);
-        }
-      }
-    }
-  }
-  for (const uint32_t i : unfilled) {
-    const Row before = rows[rows[i].origin].before;
-    for (size_t id = 0; id < plan.tables[rows[i].table]->columns.size(); ++id) {
-      if (rows[i].after[id].is_unchanged() && !before[id].is_hole()) rows[i].after[id] = before[id];
-    }
-  }
-}
-
-void Applier::RecallFrom(const View& view, const std::vector<uint32_t>& numbers) {
-  std::vector<std::string> keys;
-  std::vector<Cell*> targets;
-  for (const uint32_t number : numbers) {
-    const NetRow& row = net_.rows()[number];
-    if (!HasHole(row.before, view.columns) || stale_.Has(row.table, row.key)) continue;
-    std::string key = view.KeyFor(row.before);
-    if (context_.stage.version(key) == context_.stage.next()) continue;  // Not in the sink yet.
-    keys.push_back(std::move(key));
-    targets.push_back(row.before);
-  }
-  if (keys.empty()) return;
-  const std::vector<Row> stored = context_.sink.Recall(view, keys, recalled_);
-  for (size_t i = 0; i < stored.size(); ++i) {
-    if (stored[i] == nullptr) continue;
-    for (const uint32_t id : view.columns) {
-      if (targets[i][id].is_hole()) targets[i][id] = stored[i][id];
-    }
-  }
-}
-
 void Applier::RemoveOldKeys(const NetRow& row, bool unmoved) {
   if (row.before == nullptr) return;
   for (const uint32_t id : context_.plan.uses[row.table].views) {
@@ -274,7 +206,7 @@ void Applier::WriteRow(const NetRow& row, bool unmoved) {
       if (!write_all && !replayed_ && SameInBoth(row, unmoved, view.inputs)) continue;
       changed_views_.push_back(&view);
       const bool can_evict = view.entry.on_demand && !HasHole(row.after, view.key_columns);
-      stale |= HasHole(row.after, view.inputs) && !can_evict;
+      stale |= HasHole(row.after, view.inputs) && !can_evict && !row.patched;
     }
     stale |= MustBeRead(row, write_all);
   }
@@ -283,6 +215,8 @@ void Applier::WriteRow(const NetRow& row, bool unmoved) {
     if (!HasValues(row.after, view->identity)) continue;
     if (stale) {
       stage.Touch(view->KeyFor(row.after));
+    } else if (row.patched && HasHole(row.after, view->inputs) && view->Passes(row.after)) {
+      stage.Patch(*view, row.after);
     } else if (!HasHole(row.after, view->inputs) && view->Holds(row.after)) {
       stage.Put(*view, row.after);
     } else if (row.before != nullptr || replayed_ || HasHole(row.after, view->inputs)) {

@@ -8,15 +8,15 @@
 #include "pipeline/cascades.h"
 #include "pipeline/context.h"
 #include "pipeline/documents.h"
+#include "pipeline/holes.h"
 #include "pipeline/ledger.h"
 #include "pipeline/net.h"
 #include "pipeline/stale_rows.h"
 
 namespace freshet {
 
-// Turns batches of visible changes into staged writes. A key is always written whole. Where the log
-// says only that a value is unchanged, it comes from the sink, which is exactly as of the position;
-// a row with holes that remain becomes stale.
+// Turns batches of visible changes into staged writes. A row with holes that Holes cannot mend
+// becomes stale.
 class Applier {
  public:
   // `partial` is the checkpoint's: changes at the start of the log that the sink already has.
@@ -26,6 +26,8 @@ class Applier {
   // With `replayed`, the sink may already hold any state that the changes pass through.
   void Apply(Batch& batch, bool replayed);
 
+  // How many of the coming changes the sink already has.
+  uint64_t to_skip() const;
   // For the checkpoint.
   std::map<std::string, uint64_t> partial() const;
 
@@ -36,8 +38,6 @@ class Applier {
   void Invalidate(const Change& change);
   void AppendEvents();
   void RemovePassedKeys();
-  void Recall();
-  void RecallFrom(const View& view, const std::vector<uint32_t>& numbers);
   void RemoveOldKeys(const NetRow& row, bool unmoved);
   bool MustBeRead(const NetRow& row, bool whole) const;
   void WriteRow(const NetRow& row, bool unmoved);
@@ -48,9 +48,9 @@ class Applier {
   Cascades& cascades_;
   Documents& documents_;
   Net net_;
+  Holes holes_;
   bool replayed_ = false;
   std::vector<Change> taken_;  // Those that feeds need, or all if they are replayed.
-  Arena recalled_;
   std::map<uint32_t, uint64_t> to_skip_;
   std::map<uint32_t, uint64_t> unfinished_;
   std::vector<const View*> changed_views_;

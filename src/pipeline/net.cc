@@ -4,6 +4,14 @@
 
 namespace freshet {
 
+bool SameInBoth(const NetRow& row, bool unmoved, const ColumnIds& columns) {
+  return row.before != nullptr && row.after != nullptr &&
+         std::ranges::all_of(columns, [&](uint32_t id) {
+           const Cell after = row.after[id];
+           return after.is_hole() ? unmoved && after.is_unchanged() : after == row.before[id];
+         });
+}
+
 std::pair<uint32_t, bool> Net::Find(uint32_t table, Row row) {
   name_.assign(reinterpret_cast<const char*>(&table), sizeof table);
   AppendPacked(row, tables_[table]->key, name_);

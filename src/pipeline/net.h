@@ -23,7 +23,12 @@ struct NetRow {
   // The NetRow whose `before` the Unchanged cells of `after` are unchanged from. It is another one
   // when the row has moved between keys.
   uint32_t origin = kNoOrigin;
+  bool patched = false;  // The sink keeps the Unchanged cells of `after`, and takes the rest.
 };
+
+// Whether `columns` are the same in both of a row's images. `unmoved` says that they are images of
+// one row, so that Unchanged cells refer to `before`.
+bool SameInBoth(const NetRow& row, bool unmoved, const ColumnIds& columns);
 
 // Folds changes into one NetRow for each key, filling holes from earlier changes where it can. A
 // hot row is then written once, and keys that swap cannot overwrite each other.

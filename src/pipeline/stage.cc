@@ -31,6 +31,12 @@ void Stage::Put(const View& view, Row row) {
   Write().Put(view, key_, row, view.entry.on_demand ? PutMode::kIfPresent : PutMode::kAlways);
 }
 
+void Stage::Patch(const View& view, Row row) {
+  const std::string key = view.KeyFor(row);
+  Touch(key);
+  Write().Patch(view, key, row);
+}
+
 void Stage::Remove(const View& view, Row row) {
   key_.clear();
   view.AppendKey(row, key_);

@@ -27,6 +27,8 @@ class Stage {
 
   // Stores `row`, which `view` must hold. An `on_demand` key is only kept up, never made.
   void Put(const View& view, Row row);
+  // The same for a row with holes, whose key Sink::CanPatch().
+  void Patch(const View& view, Row row);
   // Removes the key, or the member, that the identity of `row` names.
   void Remove(const View& view, Row row);
   void Remove(std::string_view key);

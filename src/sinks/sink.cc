@@ -16,6 +16,10 @@ void Sink::Append(const View&, const Event&) { Unsupported(); }
 void Sink::NoteGap(const View&, const Gap&) { Unsupported(); }
 void Sink::Put(const View&, std::string_view, Row, PutMode) { Unsupported(); }
 void Sink::Remove(std::string_view) { Unsupported(); }
+std::vector<bool> Sink::CanPatch(const View&, std::span<const std::string> keys) {
+  return std::vector<bool>(keys.size());
+}
+void Sink::Patch(const View&, std::string_view, Row) { Unsupported(); }
 std::vector<Row> Sink::Recall(const View&, std::span<const std::string> keys, Arena&) {
   return std::vector<Row>(keys.size());
 }

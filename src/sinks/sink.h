@@ -126,6 +126,11 @@ class Sink {
   // A write: no entry maps `pattern` now. A sink that drops those keys whole returns true.
   virtual bool Retire(const KeyPattern& /*pattern*/) { return false; }
 
+  // For each key, whether Patch() would leave it right.
+  virtual std::vector<bool> CanPatch(const View& view, std::span<const std::string> keys);
+  // A write of the cells of `row` that are not holes. It leaves an absent key absent.
+  virtual void Patch(const View& view, std::string_view key, Row row);
+
   // For each key, the view's columns as a row in `arena`, or null if they cannot be had.
   virtual std::vector<Row> Recall(const View& view, std::span<const std::string> keys,
                                   Arena& arena);

@@ -22,6 +22,13 @@ inline constexpr KeyScript kRestoreIfPresent{
     "if ttl ~= -2 then "
     "redis.call('RESTORE', KEYS[1], ttl == -1 and 0 or math.max(ttl, 1), ARGV[1], 'REPLACE') end"};
 
+inline constexpr KeyScript kPatchIfPresent{
+    "patch_if_present",
+    "if redis.call('TYPE', KEYS[1]).ok ~= 'hash' then return redis.call('DEL', KEYS[1]) end "
+    "local set, unset = cmsgpack.unpack(ARGV[1]) "
+    "if set[1] then redis.call('HSET', KEYS[1], unpack(set)) end "
+    "if unset[1] then redis.call('HDEL', KEYS[1], unpack(unset)) end"};
+
 // rockscache serves the old value while one caller loads the new, and stores that only for the
 // owner of the lock.
 inline constexpr KeyScript kTagAsDeleted{

@@ -108,6 +108,13 @@ std::vector<Row> RecallRows(Router& router, const View& view, std::span<const st
   return rows;
 }
 
+std::vector<bool> AreHashes(Router& router, std::span<const std::string> keys) {
+  for (const std::string& key : keys) router.Send({"TYPE", key});
+  std::vector<bool> hashes(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) hashes[i] = router.Expect().Next().text == "hash";
+  return hashes;
+}
+
 std::vector<Drift> CompareRows(Router& router, const View& view, std::span<const Row> rows) {
   if (view.is_set()) return CompareMembers(router, view, rows);
   std::string text;

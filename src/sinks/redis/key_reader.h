@@ -14,6 +14,8 @@ namespace freshet::redis {
 std::vector<Row> RecallRows(Router& router, const View& view, std::span<const std::string> keys,
                             Arena& arena);
 
+std::vector<bool> AreHashes(Router& router, std::span<const std::string> keys);
+
 std::vector<Drift> CompareRows(Router& router, const View& view, std::span<const Row> rows);
 
 std::vector<std::vector<std::string>> ScanSets(Router& router, const View& set,

@@ -11,6 +11,7 @@
 #include "sinks/redis/cluster_chain.h"
 #include "sinks/redis/event_records.h"
 #include "sinks/redis/hash_dump.h"
+#include "sinks/redis/hash_patch.h"
 #include "sinks/redis/invalidation.h"
 #include "sinks/redis/key_reader.h"
 #include "sinks/redis/key_scan.h"
@@ -23,6 +24,14 @@ namespace freshet::redis {
 namespace {
 
 constexpr size_t kMostValueBytes = size_t{512} << 20;  // Redis's proto-max-bulk-len.
+
+// Redis would spend more on RESTORE's checksum than that command saves it. A Cluster takes RESTORE
+// all the same, as it runs commands one by one while their slot is moving.
+bool IsLarge(const View& view, Row row) {
+  constexpr size_t kLargeValueBytes = size_t{16} << 10;
+  return std::ranges::any_of(
+      view.columns, [row](uint32_t id) { return row[id].text().size() >= kLargeValueBytes; });
+}
 
 std::unique_ptr<Chain> OpenChain(const Endpoint& endpoint, const Names& names, bool cluster) {
   if (cluster) return std::make_unique<ClusterChain>(endpoint, names);
@@ -76,14 +85,29 @@ class RedisSink final : public Sink {
       PutMember(view, key, row);
     } else if (view.entry.shape == Shape::kJson) {
       PutJson(view, key, row, mode);
+    } else if (mode == PutMode::kAlways && !reader_.cluster() && IsLarge(view, row)) {
+      ReplaceFields(view, key, row);
     } else if (mode == PutMode::kAlways && can_restore_) {
       writer_->Command({"RESTORE", key, Expiry(view), Dump(view, row), "REPLACE"});
     } else if (can_restore_ && can_eval_) {
       writer_->Script(kRestoreIfPresent, key, Dump(view, row));
+    } else if (mode == PutMode::kAlways) {
+      ReplaceFields(view, key, row);
     } else {
       Remove(key);
-      if (mode == PutMode::kAlways) PutFields(view, key, row);
     }
+  }
+
+  std::vector<bool> CanPatch(const View& view, std::span<const std::string> keys) override {
+    const bool can =
+        can_eval_ && view.entry.shape == Shape::kHash && view.columns.size() <= kMostPatchedColumns;
+    // A key that must be there, and is not, has to be written whole.
+    if (can && view.complete()) return AreHashes(Reader(), keys);
+    return std::vector(keys.size(), can && view.entry.on_demand);
+  }
+
+  void Patch(const View& view, std::string_view key, Row row) override {
+    writer_->Script(kPatchIfPresent, key, Bounded(view, EncodePatch(view, row)));
   }
 
   void Remove(std::string_view key) override { writer_->Extend({"DEL"}, {key}); }
@@ -291,7 +315,8 @@ class RedisSink final : public Sink {
     }
   }
 
-  void PutFields(const View& view, std::string_view key, Row row) {
+  void ReplaceFields(const View& view, std::string_view key, Row row) {
+    Remove(key);
     for (const uint32_t id : view.columns) {
       if (!row[id].has_value()) continue;
       writer_->Extend({"HSET", key},

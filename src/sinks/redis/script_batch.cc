@@ -39,7 +39,8 @@ return deferred)";
 const std::string& BatchScript() {
   static const std::string script = [] {
     std::string text = "#!lua flags=allow-cross-slot-keys\nlocal scripts = {}\n";
-    for (const KeyScript& each : {kRestoreIfPresent, kTagAsDeleted, kKeepStaleCopy}) {
+    for (const KeyScript& each :
+         {kRestoreIfPresent, kPatchIfPresent, kTagAsDeleted, kKeepStaleCopy}) {
       text += fmt::format("function scripts.{}(KEYS, ARGV) {} end\n", each.name, each.body);
     }
     return text.append(kBatchLoop);

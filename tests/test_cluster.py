@@ -218,6 +218,25 @@ def test_a_commit_that_is_cut_short_is_noted_and_made_whole(database, new_cluste
     assert not any(rebuilds(freshet).values())
 
 
+def test_a_cut_inside_a_huge_transaction_takes_no_key_back(database, new_cluster, new_freshet):
+    rows, stored = 20_000, 17_000
+    create_items(database, rows)
+    cluster = new_cluster()
+    freshet = new_freshet(source=database.url, redis=cluster.url, keys=[{"table": "t"}])
+    freshet.start(gateway="off")
+    freshet.wait()
+    freshet.stop()
+    database.run("BEGIN", "UPDATE t SET n = 1", "UPDATE t SET n = 2", "COMMIT")
+    # A first part is in, and any of the rest may be.
+    partial = f"$1\r\nt\r\n$5\r\n{stored}\r\n"
+    cluster.client.hset(CHECKPOINT, mapping={"partial": partial, "ahead": 2 * rows - stored})
+    before = sum(calls(node, "restore") for node in cluster.nodes)
+    freshet.start()
+    freshet.wait()
+    assert sum(calls(node, "restore") for node in cluster.nodes) - before == rows
+    assert cluster.client.hget("t:1", "n") == cluster.client.hget(f"t:{rows}", "n") == b"2"
+
+
 def test_a_sweep_finds_orphans_that_are_moving(database, new_cluster, new_freshet):
     create_items(database, 10)
     cluster = new_cluster()

@@ -126,9 +126,15 @@ void Session::Settle() {
 // back, so they are netted into one commit.
 void Session::Replay() {
   const PositionPtr end = context_.database.EndOfLog();
-  while (batch_.changes.size() < point_.ahead && !reader_.position()->Covers(*end)) {
+  while (batch_.changes.size() < applier_.to_skip() + point_.ahead &&
+         !reader_.position()->Covers(*end)) {
     if (exchange_.stopping()) throw Stopped();
     reader_.Read(batch_, kReportInterval, exchange_.waker());
+    if (batch_.changes.size() > applier_.to_skip()) continue;
+    // The stored parts of an oversized transaction come first, and may be of any size.
+    ApplyBatch(false);
+    batch_.Clear();
+    point_.changes = 0;
   }
   ApplyBatch(true);
   point_.ahead = 0;

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from gateway_support import Gateway, calls
+from harness import eventually
 from workload import mapped_keys, numbers, rebuilds, writing
 
 one_database = pytest.mark.engines("mariadb")
@@ -168,6 +169,37 @@ def test_a_row_held_by_many_documents_lands_in_several_commits(database, redis, 
     assert cities == {"Cusco"}
     assert calls(redis, "exec") - commits < 300
     assert rebuilds(freshet)["orders"] == 1
+
+
+def rows_read(database):
+    if not database.is_postgres:
+        return int(database.query("SHOW GLOBAL STATUS LIKE 'Handler_read_next'")[0][1])
+    # A backend's counts are in once it has gone.
+    others = (
+        "SELECT count(*) FROM pg_stat_activity"
+        " WHERE application_name = 'freshet' AND datname = current_database()"
+    )
+    eventually(lambda: database.scalar(others) == 0, "Freshet's connections to end")
+    return database.scalar(
+        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'orders'"
+    )
+
+
+def test_finding_the_documents_of_a_row_takes_a_few_passes(database, redis, freshet):
+    orders = 100_000
+    create_shop(database, orders=orders, customers=2)
+    embed = {"customer": {"table": "customers", "match": {"id": "customer_id"}}}
+    freshet.start(keys=[{"table": "orders", "embed": embed}])
+    freshet.wait(120)
+    freshet.stop()
+    before = rows_read(database)
+    database.execute("UPDATE customers SET name = 'new'")
+    freshet.start()
+    freshet.wait(120)
+    freshet.stop()
+    assert orders <= rows_read(database) - before < 5 * orders
+    keys = [f"orders:{n}" for n in range(1, orders + 1)]
+    assert all(b'"new"' in value for value in redis.client.mget(keys))
 
 
 def test_text_matches_as_the_database_matches_it(database, redis, freshet):

@@ -148,6 +148,12 @@ std::string IndexFor(const TableSchema& table, const ColumnIds& columns) {
   return best;
 }
 
+// InnoDB orders the rows of one value of an index by their key.
+bool MustSort(const TableSchema& table, const RowFilter& filter, const std::string& index) {
+  return !index.empty() && (filter.keys.size() > 1 ||
+                            DetailOf(table).indexes.at(index).size() > filter.columns.size());
+}
+
 // A FROM clause that sorts and limits only keys, and then joins their rows: `page` follows the
 // table's name in the query for those keys.
 std::string ThroughKeys(const TableSchema& table, const std::string& page) {
@@ -186,7 +192,15 @@ void InChunks(std::span<const std::string> terms, const Run& run) {
 bool TableReader::Scan(const TableSchema& table, const RowFilter& filter, const Key& after,
                        size_t max_rows, size_t max_bytes, RowSet& out) {
   constexpr size_t kFirstPageRows = 32;
-  const Narrowing narrowing = NarrowingOf(table, filter);
+  Narrowing narrowing = NarrowingOf(table, filter);
+  Paging& paging = paging_[table.name];
+  if (after.empty()) {
+    paging.Forget();
+  } else if (MustSort(table, filter, narrowing.index) &&
+             paging.Walks(narrowing.condition, max_rows,
+                          [&] { return Measure(table, narrowing); })) {
+    narrowing.index.clear();
+  }
   size_t& bytes_per_row = bytes_per_row_[table.name];
   for (Key last = after; max_rows > 0; last = KeyOf(out.rows.back(), table.key)) {
     const size_t used_bytes = out.arena.used_bytes();
@@ -218,6 +232,20 @@ TableReader::Narrowing TableReader::NarrowingOf(const TableSchema& table, const 
   narrowing.condition += " AND (" + matches + ")";
   narrowing.index = IndexFor(table, filter.columns);
   return narrowing;
+}
+
+Paging::Sizes TableReader::Measure(const TableSchema& table, const Narrowing& narrowing) {
+  const TableName& name = DetailOf(table).name;
+  const TextRow sizes =
+      connection_
+          ->Query(fmt::format(
+              "SELECT COUNT(*), (SELECT MAX(TABLE_ROWS) FROM information_schema.TABLES WHERE "
+              "TABLE_SCHEMA = {} AND TABLE_NAME = {}) FROM {} FORCE INDEX ({}) WHERE {}",
+              TextLiteral(name.database), TextLiteral(name.table), QuoteName(name),
+              QuoteName(narrowing.index), narrowing.condition))
+          .at(0);
+  return {ParseNumber<double>(sizes.at(0)).value_or(0),
+          ParseNumber<double>(sizes.at(1)).value_or(0)};
 }
 
 // An index of prefixes cannot order rows, but it gives them nearly in order. Any row that it gives

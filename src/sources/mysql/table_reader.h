@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/paging.h"
 #include "core/source.h"
 #include "sources/mysql/connection.h"
 #include "sources/mysql/twin_codes.h"
@@ -41,6 +42,7 @@ class TableReader {
   };
 
   Narrowing NarrowingOf(const TableSchema& table, const RowFilter& filter);
+  Paging::Sizes Measure(const TableSchema& table, const Narrowing& narrowing);
   // `as_ordered` goes by the order of the key, whose columns may descend, and not by their values.
   std::string Within(const TableSchema& table, const Key& limit, bool upper,
                      bool as_ordered = false);
@@ -65,6 +67,7 @@ class TableReader {
   // By table. The server sends every row that was asked for, so a page must not ask for far more
   // than there is room for.
   std::map<std::string, size_t> bytes_per_row_;
+  std::map<std::string, Paging> paging_;
 };
 
 }  // namespace freshet::mysql

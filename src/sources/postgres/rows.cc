@@ -179,6 +179,9 @@ bool RowReader::ScanPages(const TableSchema& table, const RowFilter& filter,
   const std::string highest = Join(KeyRanges(connection_, table, "<=", filter.highest), " OR ");
   const bool indexed = std::ranges::any_of(
       filter.columns, [&](uint32_t id) { return AttributeOf(table, id).leads_index; });
+  Paging& paging = paging_[DetailOf(table).root->oid];
+  if (after.empty()) paging.Forget();
+  const auto measure = [&] { return Measure(table, match); };
   std::vector<std::string> ranges = KeyRanges(connection_, table, ">", after);
   while (!ranges.empty()) {
     const size_t had_rows = out.rows.size();
@@ -194,9 +197,9 @@ bool RowReader::ScanPages(const TableSchema& table, const RowFilter& filter,
         RowsWhere(table, fmt::format("{} AND ({}){} AND ({}) AND {}", ranges.front(), lowest,
                                      after.empty() ? "" : " IS TRUE", highest, match));
     // OFFSET 0 makes the planner find the matches first: it takes ORDER BY ... LIMIT as a reason to
-    // walk the key, however rare they are. Many matches without an index are best found by that
-    // walk.
-    const bool sorts = indexed || (!filter.columns.empty() && after.empty());
+    // walk the key, however rare they are.
+    const bool sorts = after.empty() ? !filter.columns.empty()
+                                     : indexed && !paging.Walks(match, max_rows, measure);
     if (sorts) from = fmt::format("(SELECT {} FROM {} OFFSET 0) t", ColumnList(table), from);
     // Without statistics the planner would sort the rest of the table for every page.
     const size_t sent = Select(table, sorts ? "" : "SET LOCAL enable_sort = off;",
@@ -213,6 +216,21 @@ bool RowReader::ScanPages(const TableSchema& table, const RowFilter& filter,
     }
   }
   return true;
+}
+
+// By the size of its files, which unlike its statistics is never out of date.
+Paging::Sizes RowReader::Measure(const TableSchema& table, const std::string& match) {
+  constexpr double kUsualRowBytes = 128;
+  std::string bytes = "0";
+  for (const RelationPtr& leaf : DetailOf(table).leaves) {
+    bytes += fmt::format(",pg_catalog.pg_relation_size({})", leaf->oid);
+  }
+  const std::vector<Result> results =
+      connection_.Script(fmt::format("{} SELECT pg_catalog.count(*), (SELECT pg_catalog.sum(b) "
+                                     "FROM pg_catalog.unnest(ARRAY[{}]) b) FROM {}",
+                                     Connection::kUserSearchPath, bytes, RowsWhere(table, match)));
+  Fields row = results.back()[0];
+  return {row.Number<double>(), row.Number<double>() / kUsualRowBytes};
 }
 
 void RowReader::Lookup(const TableSchema& table, const ColumnIds& columns,

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/paging.h"
 #include "core/source.h"
 #include "sources/postgres/connection.h"
 #include "sources/postgres/relation.h"
@@ -34,6 +35,7 @@ class RowReader {
   // `match` is the condition for the filter's keys.
   bool ScanPages(const TableSchema& table, const RowFilter& filter, const std::string& match,
                  Key after, size_t max_rows, size_t max_bytes, RowSet& out);
+  Paging::Sizes Measure(const TableSchema& table, const std::string& match);
   // Calls `read` with a condition for those of `tuples` that the columns' types accept.
   void WithMatch(const TableSchema& table, const ColumnIds& columns,
                  std::span<const std::string> tuples,
@@ -43,6 +45,7 @@ class RowReader {
   Connection& connection_;
   // By table OID, the size of a row in the last page, from which the next one's LIMIT is chosen.
   std::map<uint32_t, size_t> row_bytes_;
+  std::map<uint32_t, Paging> paging_;
 };
 
 const Attribute& AttributeOf(const TableSchema& table, uint32_t column);

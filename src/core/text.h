@@ -12,7 +12,7 @@ namespace freshet {
 
 // The number that the whole of `text` spells, if it spells one that fits.
 template <typename T>
-std::optional<T> ParseNumber(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<T> ParseNumber(std::string_view text) {
   T value{};
   const char* const end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, value);

@@ -119,9 +119,10 @@ bool Builder::Begin() {
 
 void Builder::ReadChunk(Pass& pass, RowWalk& walk) {
   const BuildOrder& order = OrderOf(pass, walk.table());
-  const uint64_t rate = order.rows_per_second != 0 ? order.rows_per_second : rows_per_second_;
+  const uint64_t rate = RateOf(order);
   const Clock::time_point began = Clock::now();
-  walk.Read(rate == 0 ? SIZE_MAX : std::max<size_t>(1, rate / kReadsPerSecond));
+  constexpr size_t kMost = ReadSizer::kMostStored;
+  walk.Read(rate == 0 ? kMost : std::clamp<size_t>(rate / kReadsPerSecond, 1, kMost));
   for (const uint32_t id : order.views) {
     const View& view = context_.plan.view(id);
     if (view.is_document() && !view.entry.on_demand) documents_.Write(view, walk.rows());
@@ -138,7 +139,7 @@ bool Builder::Finish(const Position* position) {
   if (window != nullptr && !window->Passed(position)) return FinishSettled();
   reading_ = false;
   if (pass.walk) {
-    CopyChunk(pass, *pass.walk);
+    TakeChunk(pass, *pass.walk);
     if (pass.walk->done()) {
       if (!pass.range) EndCopy(pass, pass.walk->table());
       pass.walk.reset();
@@ -154,7 +155,24 @@ bool Builder::Finish(const Position* position) {
   return true;
 }
 
-void Builder::CopyChunk(Pass& pass, RowWalk& walk) {
+void Builder::TakeChunk(Pass& pass, RowWalk& walk) {
+  const uint32_t table = walk.table();
+  const BuildOrder& order = OrderOf(pass, table);
+  const size_t rows = walk.rows().size();
+  // Links may need the database, documents are written as they are read, and other passes and
+  // limits have their say in Begin().
+  if (!context_.plan.uses[table].has_links() && context_.plan.uses[table].documents.empty() &&
+      RateOf(order) == 0 && passes_.size() == 1 && ledger_.Startable().empty()) {
+    walk.UseAndReadOn([&] { CopyChunk(pass, walk); });
+    reading_ = walk.window() != nullptr;
+  } else {
+    CopyChunk(pass, walk);
+    walk.Advance();
+  }
+  if (!pass.range) ledger_.Advance(table, walk.cursor(), rows);
+}
+
+void Builder::CopyChunk(Pass& pass, const RowWalk& walk) {
   const uint32_t table = walk.table();
   const BuildOrder& order = OrderOf(pass, table);
   std::vector<Row> rows = walk.Untouched();
@@ -176,8 +194,6 @@ void Builder::CopyChunk(Pass& pass, RowWalk& walk) {
     }
   }
   if (order.links) cascades_.AddRows(table, rows);
-  walk.Advance();
-  if (!pass.range) ledger_.Advance(table, walk.cursor(), walk.rows().size());
 }
 
 void Builder::EndCopy(Pass& pass, uint32_t table) {

@@ -72,10 +72,14 @@ class Builder final : public Job {
   const BuildOrder& OrderOf(const Pass& pass, uint32_t table) const {
     return pass.range ? *pass.range : ledger_.running(table);
   }
+  uint64_t RateOf(const BuildOrder& order) const {
+    return order.rows_per_second != 0 ? order.rows_per_second : rows_per_second_;
+  }
   bool StartPass();
   void StartTable(Pass& pass, uint32_t table);
   void ReadChunk(Pass& pass, RowWalk& walk);
-  void CopyChunk(Pass& pass, RowWalk& walk);
+  void TakeChunk(Pass& pass, RowWalk& walk);
+  void CopyChunk(Pass& pass, const RowWalk& walk);
   void EndCopy(Pass& pass, uint32_t table);
   void EndPass(const Pass& pass);
   bool FinishSettled();

@@ -17,20 +17,24 @@ namespace freshet {
 class ReadSizer {
  public:
   static constexpr size_t kBytes = size_t{2} << 20;
+  // Redis serves nobody else while it stores a read's rows, but it does while they are compared.
+  static constexpr size_t kMostStored = 4096;
+  static constexpr size_t kMostCompared = 16384;
 
   explicit ReadSizer(size_t tables) : rows_(tables, kFirstRows) {}
 
-  size_t rows(uint32_t table) const { return rows_[table]; }
+  size_t rows(uint32_t table, size_t most = kMostStored) const {
+    return std::min(rows_[table], most);
+  }
 
   void Learn(uint32_t table, const RowSet& read) {
     if (read.rows.empty()) return;
     const size_t fitting = kBytes * read.rows.size() / (read.arena.used_bytes() + 1);
-    rows_[table] = std::clamp<size_t>(fitting, 1, std::min(kMostRows, 8 * rows_[table]));
+    rows_[table] = std::clamp<size_t>(fitting, 1, std::min(kMostCompared, 8 * rows_[table]));
   }
 
  private:
   static constexpr size_t kFirstRows = 64;
-  static constexpr size_t kMostRows = 4096;
 
   std::vector<size_t> rows_;
 };

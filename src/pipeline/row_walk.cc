@@ -6,7 +6,9 @@
 namespace freshet {
 
 void RowWalk::Read(size_t most_rows) {
-  Fetch(cursor_, std::min(most_rows, context_.sizer.rows(table_)), chunk_);
+  if (refusal_) std::rethrow_exception(std::exchange(refusal_, nullptr));
+  most_rows_ = most_rows;
+  Fetch(cursor_, context_.sizer.rows(table_, most_rows), chunk_);
   Open();
 }
 
@@ -40,7 +42,7 @@ void RowWalk::UseAndReadOn(const std::function<void()>& use) {
   if (!at_end_) {
     fetched = std::async(std::launch::async, &RowWalk::Fetch, this,
                          KeyOf(rows().back(), context_.plan.tables[table_]->key),
-                         context_.sizer.rows(table_), std::ref(next_));
+                         context_.sizer.rows(table_, most_rows_), std::ref(next_));
   }
   use();
   Advance();
@@ -48,8 +50,9 @@ void RowWalk::UseAndReadOn(const std::function<void()>& use) {
   try {
     fetched.get();
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kBusy || error.kind() == ErrorKind::kSchemaChanged) return;
-    throw;
+    if (error.kind() != ErrorKind::kBusy && error.kind() != ErrorKind::kSchemaChanged) throw;
+    refusal_ = std::current_exception();
+    return;
   }
   std::swap(chunk_, next_);
   Open();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -16,7 +17,7 @@ class RowWalk {
       : context_(context), table_(table), cursor_(std::move(cursor)), filter_(std::move(filter)) {}
 
   // Reads the next chunk and opens its window.
-  void Read(size_t most_rows = SIZE_MAX);
+  void Read(size_t most_rows);
   const Window* window() const { return window_ ? &*window_ : nullptr; }
 
   // The chunk, and those of its rows that are still as they were read. Valid until the next Read().
@@ -26,7 +27,8 @@ class RowWalk {
   // Closes the window and moves the cursor past the chunk.
   void Advance();
   // Calls `use`, which must leave the database alone, and then Advance(). Meanwhile another thread
-  // reads the next chunk, so there is a window() again unless the table has ended or is busy.
+  // reads the next chunk, so there is a window() again unless the table has ended, or is busy,
+  // which the next Read() then throws.
   void UseAndReadOn(const std::function<void()>& use);
 
   uint32_t table() const { return table_; }
@@ -47,6 +49,8 @@ class RowWalk {
   uint32_t table_;
   Key cursor_;
   RowFilter filter_;
+  size_t most_rows_ = 0;
+  std::exception_ptr refusal_;
   bool at_end_ = false;
   Chunk chunk_;
   Chunk next_;

@@ -29,7 +29,7 @@ bool Verifier::Begin() {
     if (!use.views.empty() || !use.documents.empty()) walk_.emplace(context_, next_table_, Key());
   }
   if (walk_) {
-    walk_->Read(context_.plan.uses[walk_->table()].documents.empty() ? SIZE_MAX
+    walk_->Read(context_.plan.uses[walk_->table()].documents.empty() ? ReadSizer::kMostCompared
                                                                      : kDocumentsPerChunk);
     ReadDocuments(*walk_);
   } else {

@@ -14,7 +14,7 @@ std::vector<std::string> ScanNode(Connection& node, const std::string& prefix,
     glob.push_back(letter);
   }
   resp::Cursor reply =
-      node.Call({"SCAN", cursor.empty() ? "0" : cursor, "MATCH", glob + "*", "COUNT", "2000"});
+      node.Call({"SCAN", cursor.empty() ? "0" : cursor, "MATCH", glob + "*", "COUNT", "8000"});
   reply.Next();
   cursor = reply.Next().text;
   if (cursor == "0") cursor.clear();

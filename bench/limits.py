@@ -19,6 +19,7 @@ from harness import Database, RedisServer
 from harness.process import HOST
 
 _COM_BINLOG_DUMP = 0x12
+_LONG_READ_SECONDS = 6
 _TAIL_BYTES = 1 << 16  # What follows the last row in the log is shorter than this.
 
 
@@ -105,9 +106,12 @@ class DiscardingReader:
     def drain(self, last: bytes) -> float:
         """The seconds from asking for the stream until the bytes `last` have come.
 
-        The best of three, because the scheduler's choice of cores can halve the rate.
+        The best of three short reads, because the scheduler's choice of cores can halve the rate.
         """
-        return min(self._read_until(last) for _ in range(3))
+        times: list[float] = []
+        while len(times) < 3 and sum(times) < _LONG_READ_SECONDS:
+            times.append(self._read_until(last))
+        return min(times)
 
     @contextlib.contextmanager
     def _connect(self) -> Iterator[socket.socket]:

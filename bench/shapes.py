@@ -25,6 +25,9 @@ class Shape:
         columns = "".join(f"{name} {kind}, " for name, kind, _ in self.columns)
         key = ", ".join(self.key)
         database.execute(f"CREATE TABLE t ({columns} version INT, PRIMARY KEY ({key}))")
+        for name in (name for name, kind, _ in self.columns if kind == "TEXT"):
+            # Out of line, as real text of that size is. This repeats, and would fit in its row.
+            database.execute(f"ALTER TABLE t ALTER {name} SET STORAGE EXTERNAL")
 
     def insert(self, database: Database, rows: int) -> None:
         values = ", ".join(value for _, _, value in self.columns)

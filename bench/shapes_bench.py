@@ -78,6 +78,8 @@ class _Table:
         self._freshet.stop()
         keys = client.dbsize()
         client.flushall()
+        # A slot that is still there would first read its last changes again.
+        self._freshet.run("uninstall", "--yes", timeout=900)
         copied = rows / seconds_until(self._freshet, lambda: client.dbsize() >= keys)
         self._freshet.stop()
         yield self._figure("backfill", "rows/s", copied, pipe, select)
@@ -120,7 +122,7 @@ class _Table:
         """Redis's own time for a SCAN of every key, which is how extra ones are found."""
         client = self._redis.client
         client.config_resetstat()
-        for _ in client.scan_iter("t:*", count=2000):
+        for _ in client.scan_iter("t:*", count=8000):
             pass
         return float(client.info("commandstats")["cmdstat_scan"]["usec"]) / 1e6
 

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -37,6 +38,13 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// By default malloc gives the memory of a few large rows back to the kernel as soon as they are
+// freed, and the next ones pay for a page fault every 4 KB: a third of the cost of loading them.
+void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
 }  // namespace
 
 int Run(const Config& config) {
@@ -47,6 +55,7 @@ int Run(const Config& config) {
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);  // Inherited by every thread.
 
   RaiseDescriptorLimit();
+  KeepFreedMemory();
 
   Deployment deployment(config);
   std::optional<gateway::Gateway> gateway;

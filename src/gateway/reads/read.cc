@@ -12,6 +12,7 @@ namespace {
 constexpr std::chrono::milliseconds kStrongPatience{100};
 constexpr std::chrono::seconds kSchemaPatience{2};
 constexpr size_t kKeptReplyBytes = 1024;
+constexpr size_t kKeptScratchBytes = size_t{1} << 20;
 
 }  // namespace
 
@@ -332,9 +333,12 @@ void Read::Conclude() {
     ValuePtr& value = targets_[i].value;
     if (layers_[i].apply) value = layers_[i].apply(value ? value : Value::Absent());
   }
-  reply_.clear();
-  answer_->Append({*command_, targets_, request_->session().protocol}, reply_);
-  Finish(reply_);
+  // One buffer for all reads stays in the processor's cache. Whoever is finished copies it first.
+  std::string& reply = owner_.scratch_;
+  reply.clear();
+  answer_->Append({*command_, targets_, request_->session().protocol}, reply);
+  Finish(reply);
+  if (reply.capacity() > kKeptScratchBytes) std::string().swap(reply);
 }
 
 void Read::Finish(std::string_view reply) {

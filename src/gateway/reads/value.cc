@@ -1,6 +1,9 @@
 #include "gateway/reads/value.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cstring>
 #include <new>
 #include <vector>
 
@@ -8,42 +11,54 @@
 
 namespace freshet::gateway {
 
-// Gathers a value in memory that its thread reuses, and then copies it into one block.
+// Gathers a value's strings, which must last until it has copied them into one block.
 class Value::Builder {
  public:
+  // Its memory is the thread's, and reused.
   static Builder& Empty() {
-    constexpr size_t kKeptBytes = size_t{1} << 20;
     thread_local Builder builder;
-    if (builder.wire_.capacity() > kKeptBytes) std::string().swap(builder.wire_);
-    builder.wire_.clear();
-    builder.fields_.clear();
+    builder.texts_.clear();
+    builder.wire_bytes_ = 0;
     return builder;
   }
 
-  Span Add(std::string_view text) {
-    resp::AppendBulk(wire_, text);
-    return {static_cast<uint32_t>(wire_.size() - 2 - text.size()),
-            static_cast<uint32_t>(text.size())};
+  void Add(std::string_view text) {
+    texts_.push_back(text);
+    wire_bytes_ += fmt::format_int(text.size()).size() + text.size() + std::strlen("$\r\n\r\n");
   }
 
   void AddField(std::string_view name, std::string_view text) {
-    fields_.push_back({Add(name), Add(text)});
+    Add(name);
+    Add(text);
   }
 
   ValuePtr Build(Kind kind) const {
-    const Value head(kind, fields_.size(), wire_.size());
+    const size_t field_count = texts_.size() / 2;
+    const Value head(kind, field_count, wire_bytes_);
     const size_t words = (head.block_bytes() / sizeof(uint64_t)) + 1;
     const auto block = std::make_shared_for_overwrite<uint64_t[]>(words);  // NOLINT(*-c-arrays)
-    auto* value = new (block.get()) Value(kind, fields_.size(), wire_.size());
-    auto* fields = reinterpret_cast<FieldSpans*>(value + 1);
-    FieldSpans* end = std::uninitialized_copy(fields_.begin(), fields_.end(), fields);
-    wire_.copy(reinterpret_cast<char*>(end), wire_.size());
+    auto* value = new (block.get()) Value(kind, field_count, wire_bytes_);
+    auto* const fields = reinterpret_cast<FieldSpans*>(value + 1);
+    char* const wire = reinterpret_cast<char*>(fields + field_count);
+    char* end = wire;
+    const auto write = [&](std::string_view text) {
+      const fmt::format_int size(text.size());
+      *end++ = '$';
+      end = std::copy_n("\r\n", 2, std::copy_n(size.data(), size.size(), end));
+      const Span span{static_cast<uint32_t>(end - wire), static_cast<uint32_t>(text.size())};
+      end = std::copy_n("\r\n", 2, std::copy_n(text.data(), text.size(), end));
+      return span;
+    };
+    if (kind == Kind::kString) write(texts_[0]);
+    for (size_t i = 0; i < field_count; ++i) {
+      new (fields + i) FieldSpans{write(texts_[2 * i]), write(texts_[(2 * i) + 1])};
+    }
     return {block, value};
   }
 
  private:
-  std::string wire_;
-  std::vector<FieldSpans> fields_;
+  std::vector<std::string_view> texts_;
+  size_t wire_bytes_ = 0;
 };
 
 const ValuePtr& Value::Absent() {

@@ -39,7 +39,7 @@ freshet_library(service LINKS freshet_relay freshet_sinks_history freshet_sinks_
                               freshet_sinks_kurrentdb freshet_sinks_redis freshet_sinks_search
                               freshet_sources_mysql freshet_sources_postgres)
 freshet_library(connect LINKS freshet_service)
-freshet_library(http LINKS freshet_connect freshet_gateway PkgConfig::httplib)
+freshet_library(http LINKS freshet_connect freshet_gateway Boost::headers)
 freshet_library(cli LINKS freshet_http)
 
 add_executable(freshet src/main.cc)

@@ -1,4 +1,5 @@
 find_package(absl REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(simdjson REQUIRED)
@@ -14,7 +15,6 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(mariadb REQUIRED IMPORTED_TARGET libmariadb)
 pkg_check_modules(pq REQUIRED IMPORTED_TARGET libpq)

@@ -23,8 +23,9 @@ def encode(*words: Word) -> bytes:
 class Wire:
     """One connection. Replies are returned as they were sent."""
 
-    def __init__(self, port: int) -> None:
-        self.socket = socket.create_connection((HOST, port), timeout=30)
+    def __init__(self, port: int, source: str | None = None) -> None:
+        bound = (source, 0) if source else None
+        self.socket = socket.create_connection((HOST, port), timeout=30, source_address=bound)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._input = self.socket.makefile("rb")
 

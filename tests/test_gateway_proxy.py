@@ -4,11 +4,12 @@ import random
 import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import harness
-from gateway_support import Gateway, calls, encode
+from gateway_support import Gateway, Wire, calls, encode
 from harness import eventually
 
 pytestmark = pytest.mark.engines("postgres")
@@ -294,3 +295,34 @@ def test_a_taken_address_is_a_config_error(database, freshet):
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         freshet.configure(gateway=address, keys=[{"table": "person"}])
         assert f"cannot listen on {address}" in freshet.run("run", expect=2).stderr
+
+
+@pytest.mark.sanitize
+def test_protected_mode_holds_for_the_gateways_clients(gateway, redis):
+    def answer(command, port=gateway.port):
+        """To a client at an address that Redis 7.0 takes for another machine's."""
+        with closing(Wire(port, source="127.0.0.2")) as wire:
+            return wire.call(command)
+
+    name, ada = "HGET person:1 name", b"$3\r\nAda\r\n"
+    redis.client.config_set("protected-mode", "yes")
+    assert answer("PING", redis.port).startswith(b"-DENIED")
+    for command in ("SET k v", name, "AUTH default any", "HELLO 3", "FRESHET.SYNC", b"*1\r\n$99"):
+        assert answer(command).startswith(b"-DENIED"), command
+    assert not redis.client.exists("k")
+    assert gateway.wire().call(name) == ada
+
+    redis.client.config_set("protected-mode", "no")
+    assert answer(name) == ada
+    redis.client.execute_command("ACL SETUSER default -config")
+    assert answer(name).startswith(b"-DENIED")
+    redis.client.execute_command("ACL SETUSER default +config")
+    redis.client.config_set("protected-mode", "yes")
+
+    redis.client.config_set("requirepass", "secret")
+    assert answer(name).startswith(b"-NOAUTH")
+    assert answer("AUTH secret") == OK
+    redis.client.config_set("requirepass", "")
+    assert answer(name).startswith(b"-DENIED")
+    redis.kill()
+    assert answer(name).startswith(b"-DENIED")

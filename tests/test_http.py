@@ -1,6 +1,7 @@
 """The HTTP API: rows, status, metrics and the other routes."""
 
 import json
+from contextlib import closing
 from decimal import Decimal
 from urllib.parse import quote
 
@@ -8,7 +9,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway_support import Wire
+from gateway_support import Wire, paused
 from harness import eventually, free_port
 from harness.database import PASSWORD
 from harness.process import HOST
@@ -333,3 +334,24 @@ def test_the_connect_routes_are_served(new_freshet):
         assert "top-secret" not in reply.text
     assert api.call("DELETE", "/connectors/a").status == 204
     assert api.get("/connectors/a").json["error_code"] == 404
+
+
+@pytest.mark.threads
+@pytest.mark.private_server
+def test_rows_that_wait_for_the_database_hold_up_no_others(start, database, cleanup):
+    api = start(max_staleness="1m")
+    assert api.get("/v1/keys/person:2").status == 200
+
+    def ask(number):
+        connection = cleanup.enter_context(closing(api.connect()))
+        connection.request("GET", f"/v1/keys/name:{number}")
+        return connection
+
+    with paused(database.server):
+        waiting = [ask(number) for number in range(255)]
+        assert api.get("/v1/keys/person:2").json["name"] == "Bob"
+        waiting.append(ask(255))
+        eventually(lambda: api.get("/v1/cache").json["reads"]["misses"] >= 256, "256 at work")
+        assert api.get("/v1/keys/person:2").problem[0] == 429
+        waiting.append(ask(256))
+    assert {connection.getresponse().status for connection in waiting} == {404}

@@ -7,6 +7,7 @@ import resource
 import shutil
 import socket
 import ssl
+import time
 from contextlib import closing
 
 import pytest
@@ -69,7 +70,7 @@ def test_bad_requests_are_refused_with_a_cure(new_freshet):
     assert api.get("/v1/" + "a" * 9000).problem[0] == 414
     assert api.call("GET", "/healthz", {f"X-{i}": "a" * 4000 for i in range(20)}).problem[0] == 400
     assert api.call("POST", "/connectors", body=b" " * (2**20 + 1)).problem[0] == 413
-    assert api.call("POST", "/connectors", body=iter([b" " * 2**16] * 17)).problem[0] == 400
+    assert api.call("POST", "/connectors", body=iter([b" " * 2**16] * 17)).problem[0] == 413
     assert "error_code" in api.call("POST", "/connectors", body=iter([b"{", b"}"])).json
     assert api.exchange(b"\x00\xff nonsense\r\n\r\n").startswith(b"HTTP/1.1 400")
 
@@ -141,7 +142,7 @@ def test_a_token_guards_all_but_the_probes_and_the_page(new_freshet, tmp_path):
     refused.configure(http={"listen": f"{HOST}:{free_port()}", "token_file": str(file)})
     assert "token of `http` is empty" in refused.run("run", expect=2).stderr
     refused.configure(http=f"{HOST}:{api.port}")
-    assert "cannot listen for HTTP" in refused.run("run", expect=2).stderr
+    assert "`http` cannot listen" in refused.run("run", expect=2).stderr
 
 
 @pytest.mark.sanitize
@@ -215,3 +216,58 @@ def test_200_followers_and_a_stuck_one_hold_up_nothing(database, new_freshet, cl
 
     freshet.stop()
     assert "exiting without" not in freshet.log, "it had to leave a thread behind"
+
+
+@pytest.mark.engines("postgres")
+def test_the_513th_follower_is_refused(database, new_freshet, cleanup):
+    database.run("CREATE TABLE t (id int PRIMARY KEY)", "ALTER TABLE t REPLICA IDENTITY FULL")
+    api = Api(new_freshet(source=database.url), history={"tables": ["t"]})
+    api.freshet.wait()
+
+    def follow():
+        connection = api.connect()
+        connection.request("GET", "/v1/history/follow")
+        return cleanup.enter_context(connection.getresponse())
+
+    followers = [follow() for _ in range(513)]
+    assert [follower.status for follower in followers] == [200] * 512 + [429]
+    assert api.freshet.process.peak_rss_bytes() < 150 << 20
+    followers[0].close()
+    eventually(lambda: follow().status == 200, "the place to be free")
+
+
+@pytest.mark.sanitize
+def test_a_connection_outlasts_a_body_and_a_client_may_ask_before_sending_one(new_freshet):
+    api = Api(new_freshet())
+    head = b"POST /v1/rejected/retry HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n"
+    with socket.create_connection((HOST, api.port), timeout=30) as raw, raw.makefile("rb") as got:
+        raw.sendall(head)
+        assert got.readline().startswith(b"HTTP/1.1 100")
+        raw.sendall(b"{}GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")
+        assert got.read().count(b"HTTP/1.1 200") == 2
+
+
+def test_a_client_that_reads_no_reply_is_not_read_from(new_freshet):
+    api = Api(new_freshet())
+    with socket.create_connection((HOST, api.port), timeout=0.5) as raw:
+        requests = b"GET /console/chart.min.js HTTP/1.1\r\n\r\n" * 2_000_000
+        with pytest.raises(TimeoutError):
+            raw.sendall(requests)
+        assert api.get("/healthz").status == 200
+    assert api.freshet.process.peak_rss_bytes() < 70 << 20
+
+
+@pytest.mark.slow
+def test_slow_and_idle_clients_are_sent_away(new_freshet, cleanup):
+    api = Api(new_freshet())
+    head, body, idle, deaf = (
+        cleanup.enter_context(socket.create_connection((HOST, api.port), timeout=40))
+        for _ in range(4)
+    )
+    deaf.sendall(b"GET /console/chart.min.js HTTP/1.1\r\n\r\n" * 200)
+    head.sendall(b"GET /healthz HT")
+    body.sendall(b"POST /connectors HTTP/1.1\r\nContent-Length: 2\r\n\r\n{")
+    assert head.recv(12) == body.recv(12) == b"HTTP/1.1 400"
+    assert idle.recv(1) == b""
+    time.sleep(2)
+    assert b"".join(iter(lambda: deaf.recv(1 << 20), b"")).count(b"HTTP/1.1 200") < 200

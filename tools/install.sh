@@ -21,7 +21,7 @@ declare -A CONDA_SERVERS=(
 
 install_compiler() {
   apt_install g++ cmake ninja-build pkgconf ccache mold \
-    libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgrpc++-dev \
+    libabsl-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libgrpc++-dev \
     libisal-dev libjs-chart.js libmariadb-dev libpq-dev libprotozero-dev librdkafka-dev \
     libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libxxhash-dev libyaml-cpp-dev \
     libzstd-dev prometheus-cpp-dev zlib1g-dev

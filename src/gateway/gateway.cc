@@ -1,29 +1,17 @@
 #include "gateway/gateway.h"
 
-#include <sched.h>
-
-#include <algorithm>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "gateway/aside/aside_handler.h"
+#include "gateway/proxy/event_loop.h"
 #include "gateway/proxy/proxy.h"
 #include "gateway/reads/read_handler.h"
 #include "gateway/reads/read_services.h"
 #include "gateway/writes/write_services.h"
 
 namespace freshet::gateway {
-namespace {
-
-// Half the processors: the rest are for the pipeline and for SQL. Each loop has its own connections
-// and its own share of the near cache, and a few can feed any one Redis.
-size_t LoopCount() {
-  cpu_set_t usable;
-  if (sched_getaffinity(0, sizeof usable, &usable) != 0) return 1;
-  return static_cast<size_t>(std::clamp(CPU_COUNT(&usable) / 2, 1, 8));
-}
-
-}  // namespace
 
 struct Gateway::Parts {
   // Destroyed last, since the threads of the services below finish its requests.
@@ -66,12 +54,7 @@ const Counters& Gateway::counters() const { return parts_->reads->counters(); }
 
 Backlog::Progress Gateway::backlog() const { return parts_->writes->backlog().progress(); }
 
-std::unique_ptr<redis::Connection> Gateway::Connect() {
-  auto client =
-      std::make_unique<redis::Connection>(parts_->StartedProxy().Connect(), "the gateway");
-  client->LogIn(parts_->reads->config().redis);
-  return client;
-}
+void Gateway::Read(KeyRead read) { parts_->StartedProxy().Read(std::move(read)); }
 
 Gateway::~Gateway() {
   if (parts_->proxy) parts_->proxy->Stop();

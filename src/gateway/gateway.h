@@ -4,10 +4,10 @@
 
 #include "config/config.h"
 #include "core/source.h"
+#include "gateway/proxy/key_read.h"
 #include "gateway/reads/counters.h"
 #include "gateway/writes/backlog.h"
 #include "pipeline/mirror.h"
-#include "redis/connection.h"
 
 namespace freshet::gateway {
 
@@ -26,8 +26,9 @@ class Gateway {
   // These three are for any thread.
   const Counters& counters() const;
   Backlog::Progress backlog() const;
-  // A client inside this process, logged in as `config.redis` says. It needs no listener.
-  std::unique_ptr<redis::Connection> Connect();
+  // Needs no listener. Without one, the first call starts the loops, which waits up to a second for
+  // Redis and may throw kConfig. Any other returns at once.
+  void Read(KeyRead read);
 
  private:
   struct Parts;

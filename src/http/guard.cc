@@ -91,11 +91,10 @@ Error Guard::LacksToken() const {
 
 std::string Guard::ReadToken() const {
   std::string token = address_.ReadPassword();
-  // The library takes % in a header for an escape.
-  const auto travels = [](char c) { return c > ' ' && c <= '~' && c != '%'; };
+  const auto travels = [](char c) { return c > ' ' && c <= '~'; };
   if (token.empty() || !std::ranges::all_of(token, travels)) {
     throw Error(ErrorKind::kConfig,
-                "the token of `http` is empty, or has a space, a % or a character outside ASCII",
+                "the token of `http` is empty, or has a space or a character outside ASCII",
                 "use the output of `openssl rand -hex 32`");
   }
   return token;

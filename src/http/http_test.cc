@@ -4,6 +4,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <future>
 #include <latch>
 #include <set>
 #include <thread>
@@ -12,6 +13,7 @@
 #include "core/text.h"
 #include "http/api.h"
 #include "http/embedded_files.h"
+#include "http/protocol.h"
 #include "http/router.h"
 
 namespace freshet::http {
@@ -29,9 +31,15 @@ Routes OneOfEachAccess() {
 
 Router OnLoopback(Routes routes) { return {Guard({}, true), std::move(routes)}; }
 
+std::future<Reply> Ask(Router& router, std::string target, Request::Texts headers = {}) {
+  const auto promise = std::make_shared<std::promise<Reply>>();
+  router.Answer({.method = "GET", .target = std::move(target), .headers = std::move(headers)},
+                [promise](Reply reply) { promise->set_value(std::move(reply)); });
+  return promise->get_future();
+}
+
 Reply Get(Router& router, std::string target, Request::Texts headers = {}) {
-  return router.Answer(
-      {.method = "GET", .target = std::move(target), .headers = std::move(headers)});
+  return Ask(router, std::move(target), std::move(headers)).get();
 }
 
 TEST(Guard, KnowsLoopback) {
@@ -95,14 +103,75 @@ TEST(Router, AFullRouteRefusesWhileTheOthersAnswer) {
     return Fine(request);
   };
   Router router = OnLoopback({{"GET", "/slow", {}, slow}, {"GET", "/quick", {}, Fine}});
-  std::vector<std::jthread> clients(Route().most_at_once);
-  for (std::jthread& client : clients) client = std::jthread([&] { Get(router, "/slow"); });
+  for (size_t i = 0; i < Route().most_at_once; ++i) Ask(router, "/slow");
   while (at_work < Route().most_at_once) std::this_thread::yield();
   EXPECT_EQ(Get(router, "/quick").status, 200);
-  EXPECT_EQ(Get(router, "/slow").status, 429);
+  std::future<Reply> late = Ask(router, "/slow");
+  router.Expire(Clock::now() + std::chrono::seconds(2));
+  EXPECT_EQ(late.get().status, 429);
+  std::future<Reply> patient = Ask(router, "/slow");
+  router.Expire(Clock::now());
   release.count_down();
-  clients.clear();
-  EXPECT_EQ(Get(router, "/slow").status, 200);
+  EXPECT_EQ(patient.get().status, 200);
+}
+
+// What is made of `wire` when it comes `piece` bytes at a time: each request, and then any refusal.
+std::vector<std::string> ReadInPieces(std::string_view wire, size_t piece) {
+  RequestReader reader;
+  std::vector<std::string> seen;
+  try {
+    for (size_t used = 0, arrived = 0; arrived < wire.size();) {
+      arrived = std::min(arrived + piece, wire.size());
+      std::string_view rest = wire.substr(used, arrived - used);
+      for (auto step = reader.Read(rest); step != RequestReader::Step::kNeedMore;
+           step = reader.Read(rest)) {
+        if (step != RequestReader::Step::kWhole) continue;
+        const Request& request = reader.request();
+        seen.push_back(request.target + "|" + request.Header("x").value_or("") + "|" +
+                       request.body);
+      }
+      used = arrived - rest.size();
+    }
+  } catch (const HttpError& error) {
+    seen.push_back(std::to_string(error.status()));
+  }
+  return seen;
+}
+
+TEST(RequestReader, ReadsTheSameHoweverTheBytesAreCut) {
+  const std::string wire =
+      "GET /a HTTP/1.1\r\nX: 1%41\r\nx: 2\r\n\r\n"
+      "POST /b HTTP/1.1\r\nContent-Length: 3\r\n\r\nabc\r\n"
+      "PUT /c HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+      "2\r\nde\r\n1;a=b\r\nf\r\n0\r\nX: late\r\n\r\n"
+      "PUT /d HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\ng\r\n0\r\n\r\n"
+      "GET /e HTTP/1.0\r\n\r\n";
+  for (size_t piece = 1; piece <= wire.size(); ++piece) {
+    EXPECT_THAT(ReadInPieces(wire, piece),
+                testing::ElementsAre("/a|1%41, 2|", "/b||abc", "/c||def", "/d||g", "/e||"))
+        << piece;
+  }
+}
+
+TEST(RequestReader, RefusesWhatHasNoEndOrTwo) {
+  const std::string post = "POST / HTTP/1.1\r\n";
+  const std::string chunked = post + "Transfer-Encoding: chunked\r\n";
+  std::string many_headers = post;
+  while (many_headers.size() < 70'000) many_headers += "X: " + std::string(100, 'x') + "\r\n";
+  for (const auto& [wire, status] : std::vector<std::pair<std::string, std::string>>{
+           {many_headers, "400"},
+           {std::string(70'000, 'G'), "400"},
+           {"GET /" + std::string(9000, 'x') + " HTTP/1.1\r\n\r\n", "414"},
+           {post + "Content-Length: 1048577\r\n\r\n", "413"},
+           {chunked + "\r\n100001\r\n", "413"},
+           {chunked + "\r\n1;" + std::string(1'200'000, 'x'), "413"},
+           {chunked + "Content-Length: 1\r\n\r\n", "400"},
+           {post + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n", "400"},
+           {post + "Transfer-Encoding: gzip\r\n\r\nGET / HTTP/1.1\r\n\r\n", "400"}}) {
+    for (const size_t piece : {size_t{1000}, wire.size()}) {
+      EXPECT_THAT(ReadInPieces(wire, piece), testing::ElementsAre(status)) << wire.substr(0, 70);
+    }
+  }
 }
 
 std::string Signature(const std::string& method, const std::string& path,

@@ -1,72 +1,61 @@
 #include <fmt/core.h>
 
-#include <map>
+#include <utility>
 
 #include "gateway/gateway.h"
 #include "http/mapped_key.h"
-#include "http/pool.h"
 #include "http/routes.h"
-#include "redis/connection.h"
 
 namespace freshet::http {
 namespace {
 
-// Waiting for a place costs as much as a cached read does.
+// They hold no thread, so this only keeps a slow database from taking every connection.
 constexpr size_t kReadsAtOnce = 256;
 
-// Reads rows as a client of the gateway, which alone knows when Redis may answer.
-class RowReader {
- public:
-  explicit RowReader(const Served& served) : served_(served) {
-    for (const std::string level : {"", "strong", "bounded", "eventual"}) {
-      pools_.try_emplace(level, kReadsAtOnce, [this, level] { return Connect(level); });
-    }
-  }
+std::optional<Consistency> LevelIn(const Request& request) {
+  const std::string name = request.Param("consistency").value_or("");
+  if (name.empty()) return std::nullopt;
+  if (const std::optional<Consistency> level = gateway::ParseLevel(name)) return level;
+  throw HttpError(400, "`consistency` is no read level", "use strong, bounded or eventual");
+}
 
-  Reply Read(const Request& request) {
-    const auto pool = pools_.find(request.Param("consistency").value_or(""));
-    if (pool == pools_.end()) {
-      throw HttpError(400, "`consistency` is no read level", "use strong, bounded or eventual");
-    }
-    const MappedKey mapped = MappedKey::Find(served_, request.Required("key"));
-    std::optional<std::string> row = pool->second.Use([&](redis::Connection& gateway) {
-      gateway.Send({mapped.read_command(), mapped.key});
-      const resp::Cursor reply(gateway.Receive());
-      if (const resp::Token head = resp::Cursor(reply).Next(); head.is_error()) {
-        throw HttpError(503, fmt::format("the row cannot be read: {}", head.text),
-                        "try again; /v1/status says why if it lasts");
-      }
-      return mapped.ValueJson(reply);
-    });
-    if (row) return Reply::Json(*std::move(row));
-    throw HttpError(404, fmt::format("no row of `{}` has this key", mapped.view->schema->name),
-                    "check the key's exact bytes, and the entry's `where`");
+Reply RowReply(const MappedKey& mapped, std::string_view reply) {
+  if (const resp::Token head = resp::Cursor(reply).Next(); head.is_error()) {
+    return ErrorReply(HttpError(503, fmt::format("the row cannot be read: {}", head.text),
+                                "try again; /v1/status says why if it lasts"));
   }
-
- private:
-  std::unique_ptr<redis::Connection> Connect(const std::string& level) const {
-    if (served_.gateway == nullptr) {
-      throw HttpError(404, "rows are read through the gateway, which needs a database as `source`",
-                      "read the key with a Redis client");
-    }
-    std::unique_ptr<redis::Connection> gateway = served_.gateway->Connect();
-    if (!level.empty()) gateway->Call({"FRESHET.CONSISTENCY", level});
-    return gateway;
+  if (std::optional<std::string> row = mapped.ValueJson(resp::Cursor(reply))) {
+    return Reply::Json(*std::move(row));
   }
+  return ErrorReply(HttpError(404,
+                              fmt::format("no row of `{}` has this key", mapped.view->schema->name),
+                              "check the key's exact bytes, and the entry's `where`"));
+}
 
-  Served served_;
-  std::map<std::string, Pool<redis::Connection>> pools_;  // By level; empty for the config's.
-};
+// Through the gateway, which alone knows when Redis may answer.
+void ReadRow(const Served& served, const Request& request, const Respond& respond) {
+  const std::optional<Consistency> level = LevelIn(request);
+  MappedKey mapped = MappedKey::Find(served, request.Required("key"));
+  if (served.gateway == nullptr) {
+    throw HttpError(404, "rows are read through the gateway, which needs a database as `source`",
+                    "read the key with a Redis client");
+  }
+  gateway::KeyRead read{
+      .key = mapped.key, .hash = mapped.view->entry.shape == Shape::kHash, .consistency = level};
+  read.done = [mapped = std::move(mapped), respond](std::string_view reply) {
+    respond(RowReply(mapped, reply));
+  };
+  served.gateway->Read(std::move(read));
+}
 
 }  // namespace
 
 Routes KeyRoutes(const Served& served) {
-  const auto reader = std::make_shared<RowReader>(served);
   return {{.method = "GET",
            .path = "/v1/keys/{key}",
            .query = {"consistency"},
-           .handle = [reader](const Request& request) { return reader->Read(request); },
-           .most_at_once = kReadsAtOnce}};
+           .most_at_once = kReadsAtOnce,
+           .start = std::bind_front(ReadRow, served)}};
 }
 
 }  // namespace freshet::http

@@ -1,194 +1,108 @@
 #include "http/protocol.h"
 
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <array>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <utility>
 
 #include "core/text.h"
 
 namespace freshet::http {
 namespace {
 
+namespace beast = boost::beast::http;
+
+constexpr size_t kMaxTargetBytes = size_t{8} << 10;
 constexpr size_t kMaxHeadBytes = size_t{64} << 10;
 constexpr size_t kMaxBodyBytes = size_t{1} << 20;
-constexpr size_t kMaxFollowers = 512;
-constexpr std::chrono::seconds kIdlePatience{30};
-constexpr std::chrono::seconds kRequestPatience{10};
-constexpr std::chrono::seconds kHeartbeat{15};
 
-class ChunkedEvents final : public EventStream {
- public:
-  explicit ChunkedEvents(httplib::DataSink& sink) : sink_(sink) {}
-
-  bool Write(std::string_view events) override {
-    if (events.empty()) return Alive();  // An empty chunk would end the reply.
-    written_at_ = Clock::now();
-    return sink_.write(events.data(), events.size()) && sink_.is_writable();
-  }
-
-  bool Alive() override {
-    return Clock::now() - written_at_ > kHeartbeat ? Write(":\n\n") : sink_.is_writable();
-  }
-
- private:
-  httplib::DataSink& sink_;
-  Clock::time_point written_at_ = Clock::now();
-};
-
-bool Follow(const std::function<void(EventStream&)>& follow, httplib::DataSink& sink) {
-  ChunkedEvents stream(sink);
-  try {
-    if (stream.Alive()) follow(stream);
-  } catch (const Error& error) {
-    stream.Write(fmt::format("event: error\ndata: {}\n\n", ErrorReply(error).body));
-  }
-  sink.done();
-  return true;
-}
-
-Request Translate(const httplib::Request& parsed) {
-  Request request{.method = parsed.method, .target = parsed.target, .body = parsed.body};
-  for (const auto& [name, value] : parsed.headers) {
-    const auto [header, first] = request.headers.emplace(Lower(name), value);
-    if (!first) header->second.append(", ").append(value);
-  }
-  return request;
-}
-
-// Keeps the library from work that nothing here needs: matching paths by regular expression,
-// ranges, forms and compression.
-void Simplify(httplib::Request& request) {
-  request.path = "/";
-  request.ranges.clear();
-  std::erase_if(request.headers, [](const auto& header) {
-    constexpr std::array kUnwanted{"Accept-Encoding", "Content-Encoding", "Content-Type",
-                                   "LOCAL_ADDR",      "LOCAL_PORT",       "REMOTE_ADDR",
-                                   "REMOTE_PORT"};
-    return std::ranges::any_of(
-        kUnwanted, [&](const char* name) { return strcasecmp(name, header.first.c_str()) == 0; });
-  });
-  // Without a length, the library would read a POST until the client hangs up.
-  if (!request.has_header("Content-Length")) request.set_header("Content-Length", "0");
-}
-
-bool HasBody(const httplib::Request& request) {
-  return request.has_header("Transfer-Encoding") ||
-         request.get_header_value_count("Content-Length") > 1 ||
-         request.get_header_value("Content-Length") != "0";
-}
-
-HttpError Unreadable(int status) {
-  return {status, "the request is malformed, too large or too slow",
-          fmt::format("send HTTP/1.1 with a percent-encoded URL of up to 8 KB, {} KB of headers "
-                      "and {} KB of body, within {} s",
-                      kMaxHeadBytes >> 10, kMaxBodyBytes >> 10, kRequestPatience.count())};
+void AppendHeader(std::string_view name, std::string_view value, std::string& out) {
+  out.append(name).append(": ").append(value).append("\r\n");
 }
 
 }  // namespace
 
-Protocol::Protocol() {
-  set_tcp_nodelay(true);
-  set_keep_alive_timeout(kIdlePatience.count());
-  set_keep_alive_max_count(INT32_MAX);
-  // The library's default, SO_REUSEPORT, would let two processes share the port unawares.
-  set_socket_options([](socket_t socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  });
-  set_default_headers({{"Cache-Control", "no-store"},
-                       {"Cross-Origin-Resource-Policy", "same-origin"},
-                       {"X-Content-Type-Options", "nosniff"}});
-
-  const Handler answer = [this](const httplib::Request& request, httplib::Response& response) {
-    Send(router_->Answer(Translate(request)), response);
-  };
-  // Only a request with a body goes on to the library's own routing, which reads it.
-  set_pre_routing_handler(
-      [this, answer](const httplib::Request& request, httplib::Response& response) {
-        try {
-          if (HasBody(request)) {
-            Vet(request);
-            return HandlerResponse::Unhandled;
-          }
-          answer(request, response);
-        } catch (const Error& error) {
-          Send(ErrorReply(error), response);
-        }
-        return HandlerResponse::Handled;
-      });
-  Get("/", answer).Post("/", answer).Put("/", answer).Patch("/", answer);
-  Delete("/", answer).Options("/", answer);
-  set_error_handler(
-      HandlerWithResponse([this](const httplib::Request& /*request*/, httplib::Response& response) {
-        if (!response.body.empty()) return HandlerResponse::Unhandled;
-        Send(ErrorReply(Unreadable(response.status)), response);
-        response.set_header("Content-Length", std::to_string(response.body.size()));
-        return HandlerResponse::Unhandled;
-      }));
+HttpError Unreadable(int status) {
+  return {status, "the request is malformed, too large or too slow",
+          fmt::format("send HTTP/1.1 with a percent-encoded URL of up to {} KB, {} KB of headers "
+                      "and {} KB of body, within {} s",
+                      kMaxTargetBytes >> 10, kMaxHeadBytes >> 10, kMaxBodyBytes >> 10,
+                      kRequestPatience.count())};
 }
 
-Protocol::~Protocol() {
-  if (svr_sock_ != INVALID_SOCKET) close(svr_sock_);
-}
+struct RequestReader::Parser : beast::request_parser<beast::string_body> {};
 
-void Protocol::Bind(const Endpoint& address) {
-  // The library listens with a backlog of five.
-  if (!bind_to_port(address.host, address.port) || ::listen(svr_sock_, SOMAXCONN) != 0 ||
-      fcntl(svr_sock_, F_SETFL, O_NONBLOCK) != 0) {
-    throw Error(ErrorKind::kConfig, fmt::format("cannot listen for HTTP on {}", address.Address()),
-                "stop what listens there, or set `http` to another address or to `off`");
+RequestReader::RequestReader() = default;
+RequestReader::~RequestReader() = default;
+
+bool RequestReader::begun() const { return parser_ != nullptr; }
+
+RequestReader::Step RequestReader::Read(std::string_view& bytes) {
+  if (!parser_) {
+    // Some clients end a body with a line break that they have not counted.
+    bytes.remove_prefix(std::min(bytes.find_first_not_of("\r\n"), bytes.size()));
+    if (bytes.empty()) return Step::kNeedMore;
+    parser_ = std::make_unique<Parser>();
+    parser_->header_limit(kMaxHeadBytes);
+    parser_->body_limit(kMaxBodyBytes);
+    // The library's limits leave out headers that it has already taken, and the framing of chunks.
+    allowed_bytes_ = kMaxHeadBytes;
   }
+  while (!bytes.empty()) {
+    const bool in_body = parser_->is_header_done();
+    boost::beast::error_code error;
+    const size_t used = parser_->put(
+        boost::asio::const_buffer(bytes.data(), std::min(bytes.size(), allowed_bytes_)), error);
+    bytes.remove_prefix(used);
+    allowed_bytes_ -= used;
+    if (error == beast::error::body_limit) throw Unreadable(413);
+    if (error && error != beast::error::need_more) throw Unreadable(400);
+    if (!in_body && parser_->is_header_done()) TakeHead();
+    if (parser_->is_done()) {
+      request_.body = std::move(parser_->get().body());
+      parser_ = nullptr;
+      return Step::kWhole;
+    }
+    if (allowed_bytes_ <= (error ? bytes.size() : 0)) throw Unreadable(in_body ? 413 : 400);
+    if (error) break;
+    if (!in_body) return Step::kHead;
+  }
+  return Step::kNeedMore;
 }
 
-void Protocol::Converse(Peer& peer) {
-  for (bool go_on = true; go_on && peer.AwaitRequest(kIdlePatience);) {
-    peer.Allow(kMaxHeadBytes, kRequestPatience);
-    bool at_next_request = false;
-    bool closed = false;
-    const bool answered = process_request(peer, false, closed, [&](httplib::Request& request) {
-      peer.MarkBusy();
-      peer.Allow(kMaxBodyBytes, kRequestPatience);
-      Simplify(request);
-      // A body that was refused unread must never be taken for the next request, which would come
-      // without the headers that it was refused for.
-      at_next_request = !HasBody(request);
-      if (at_next_request) return;
-      request.headers.erase("Connection");
-      request.set_header("Connection", "close");
-    });
-    go_on = answered && at_next_request && !closed && peer.Flush();
+void RequestReader::TakeHead() {
+  const auto& head = parser_->get();
+  if (head.target().size() > kMaxTargetBytes) throw Unreadable(414);
+  request_ = {.method = std::string(head.method_string()), .target = std::string(head.target())};
+  for (const auto& field : head) {
+    const std::string_view value = field.value();
+    const auto [header, first] = request_.headers.emplace(Lower(field.name_string()), value);
+    if (!first) header->second.append(", ").append(value);
   }
-  peer.Finish();
+  // Where such a body ends is not known, and none of it may be taken for a request.
+  if (request_.headers.contains("transfer-encoding") && !parser_->chunked()) throw Unreadable(400);
+  persistence_ = head.version() == 10 ? Persistence::kKeepAndSaySo : Persistence::kKeep;
+  if (!parser_->keep_alive()) persistence_ = Persistence::kClose;
+  allowed_bytes_ = kMaxBodyBytes + kMaxHeadBytes;
 }
 
-// Before the body is read.
-void Protocol::Vet(const httplib::Request& request) {
-  router_->Admit(Translate(request));
-  const auto length = ParseNumber<uint64_t>(request.get_header_value("Content-Length"));
-  if (!length || *length > kMaxBodyBytes) throw Unreadable(length ? 413 : 400);
-}
-
-void Protocol::Send(Reply reply, httplib::Response& response) {
-  if (reply.follow && followers_.fetch_add(1) >= kMaxFollowers) {
-    --followers_;
-    reply = ErrorReply(HttpError(429, fmt::format("{} clients are following", kMaxFollowers),
-                                 "close one, or follow another Freshet process"));
+void AppendHead(const Reply& reply, Persistence persistence, std::string& out) {
+  const std::string_view reason = beast::obsolete_reason(static_cast<beast::status>(reply.status));
+  out.append("HTTP/1.1 ").append(std::to_string(reply.status)).append(" ").append(reason);
+  out.append(
+      "\r\nCache-Control: no-store\r\nCross-Origin-Resource-Policy: same-origin\r\n"
+      "X-Content-Type-Options: nosniff\r\n");
+  for (const auto& [name, value] : reply.headers) AppendHeader(name, value, out);
+  if (reply.follow || !reply.body.empty()) AppendHeader("Content-Type", reply.content_type, out);
+  if (!reply.follow && reply.status != 204) {
+    AppendHeader("Content-Length", std::to_string(reply.body.size()), out);
   }
-  response.status = reply.status;
-  for (const auto& [name, value] : reply.headers) response.set_header(name, value);
-  if (reply.follow) {
-    response.set_chunked_content_provider(
-        reply.content_type,
-        [follow = std::move(reply.follow)](size_t /*offset*/, httplib::DataSink& sink) {
-          return Follow(follow, sink);
-        },
-        [this](bool /*success*/) { --followers_; });
-  } else if (!reply.body.empty()) {
-    response.set_header("Content-Type", reply.content_type);
-    response.body = std::move(reply.body);
+  if (persistence != Persistence::kKeep) {
+    AppendHeader("Connection", persistence == Persistence::kClose ? "close" : "keep-alive", out);
   }
+  out.append("\r\n");
 }
 
 }  // namespace freshet::http

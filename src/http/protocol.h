@@ -1,37 +1,64 @@
 #pragma once
 
-#include <httplib.h>
-
-#include <atomic>
+#include <chrono>
+#include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 
-#include "core/endpoint.h"
-#include "http/peer.h"
-#include "http/router.h"
+#include "http/route.h"
 
+// HTTP/1.1 as bytes, with no socket and no clock. docs/http.md has the limits.
 namespace freshet::http {
 
-// HTTP/1.1 between peers and a Router. The library parses requests and writes replies.
-class Protocol : private httplib::Server {
+// For a request's head, and again for its body.
+inline constexpr std::chrono::seconds kRequestPatience{10};
+
+// The refusal of a request that is malformed, too large or too slow.
+HttpError Unreadable(int status);
+
+// What becomes of a connection after a reply.
+enum class Persistence : uint8_t {
+  kClose,
+  kKeep,
+  kKeepAndSaySo,  // HTTP/1.0 assumes the opposite.
+};
+
+// Reads one connection's requests, however their bytes are cut up.
+class RequestReader {
  public:
-  Protocol();
-  ~Protocol() override;
+  enum class Step : uint8_t {
+    kNeedMore,
+    kHead,  // request() is there but for a body, which is still to come.
+    kWhole,
+  };
 
-  // Call these two first. Bind() throws kConfig.
-  void Bind(const Endpoint& address);
-  void SetRouter(std::unique_ptr<Router> router) { router_ = std::move(router); }
+  RequestReader();
+  ~RequestReader();
 
-  int listening_socket() const { return svr_sock_; }
+  // Removes what it has used from `bytes`; the rest must be offered again. Throws HttpError, and is
+  // of no use after that.
+  Step Read(std::string_view& bytes);
 
-  // Answers the peer's requests until the connection ends. For any number of threads.
-  void Converse(Peer& peer);
+  // Whether it is inside a request.
+  bool begun() const;
+  // These two are of the last head. The request may be moved from once it is whole.
+  Request& request() { return request_; }
+  Persistence persistence() const { return persistence_; }
 
  private:
-  void Vet(const httplib::Request& request);
-  void Send(Reply reply, httplib::Response& response);
+  struct Parser;
 
-  std::unique_ptr<Router> router_;
-  std::atomic<size_t> followers_ = 0;
+  void TakeHead();
+
+  std::unique_ptr<Parser> parser_;  // Null between requests.
+  size_t allowed_bytes_ = 0;
+  Request request_;
+  Persistence persistence_ = Persistence::kClose;
 };
+
+// The status line and the headers. A reply with `follow` has no length, and ends with its
+// connection.
+void AppendHead(const Reply& reply, Persistence persistence, std::string& out);
 
 }  // namespace freshet::http

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/log.h"
 #include "core/text.h"
 #include "views/json_object.h"
 
@@ -31,6 +32,13 @@ Reply ErrorReply(const Error& error) {
   if (reply.status == 401) reply.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (reply.status == 429) reply.headers.emplace_back("Retry-After", "1");
   return reply;
+}
+
+Reply FailureReply(const std::exception& error) {
+  if (const auto* const known = dynamic_cast<const Error*>(&error)) return ErrorReply(*known);
+  log::Failure("an HTTP request failed: {}", error.what());
+  return ErrorReply(HttpError(500, "the request met a fault in Freshet",
+                              "report it, with the last lines of the log"));
 }
 
 }  // namespace freshet::http

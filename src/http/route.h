@@ -11,7 +11,7 @@
 
 #include "core/error.h"
 
-// What a route is written against. A handler runs on its connection's thread, beside any number of
+// What a route is written against. A handler runs on a thread of a pool, beside any number of
 // others, and only for requests that the guard has let in. It may block.
 namespace freshet::http {
 
@@ -81,6 +81,9 @@ struct Reply {
   }
 };
 
+// To be called once, on any thread. It does not block.
+using Respond = std::function<void(Reply)>;
+
 enum class Access : uint8_t {
   kData,   // For those who pass the guard.
   kPage,   // A file of the console. It holds no data, and is what asks for the token.
@@ -98,10 +101,15 @@ struct Route {
   bool any_query = false;  // It judges Request::query itself, which is kept out of `params`.
   // More wait for a place, so a route whose server is down holds up no other.
   size_t most_at_once = 32;
+  // In place of `handle`, for a route that is too hot for a thread. It runs on an event loop and
+  // must not block. It either throws, or sees to it that there is a response.
+  std::function<void(const Request&, const Respond&)> start;
 };
 
 // With the status that HttpError describes.
 Reply ErrorReply(const Error& error);
+// The same for whatever a handler throws. What is no Error is logged, and not shown.
+Reply FailureReply(const std::exception& error);
 
 using Routes = std::vector<Route>;
 

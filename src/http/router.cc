@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <chrono>
 #include <span>
+#include <utility>
 
-#include "core/log.h"
 #include "core/text.h"
 
 namespace freshet::http {
@@ -65,30 +65,6 @@ void TakeQuery(const Route& route, Request& request) {
 
 }  // namespace
 
-// One of a route's places, held for a scope.
-class Router::Turn {
- public:
-  explicit Turn(Entry& entry) : entry_(entry) {
-    const size_t most = entry.route.most_at_once;
-    std::unique_lock lock(entry.mutex);
-    if (!entry.left.wait_for(lock, kTurnPatience, [&] { return entry.at_work < most; })) {
-      throw HttpError(429, fmt::format("{} requests to {} are at work", most, entry.route.path),
-                      "try again, with fewer at once; /v1/status shows if a server is down");
-    }
-    ++entry.at_work;
-  }
-  ~Turn() {
-    const std::lock_guard lock(entry_.mutex);
-    --entry_.at_work;
-    entry_.left.notify_one();
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-
- private:
-  Entry& entry_;
-};
-
 Router::Router(Guard guard, Routes routes) : guard_(std::move(guard)) {
   for (Route& route : routes) {
     Entry& entry = entries_.emplace_back();
@@ -97,17 +73,86 @@ Router::Router(Guard guard, Routes routes) : guard_(std::move(guard)) {
   }
 }
 
-Reply Router::Answer(Request request) {
+Router::~Router() {
+  std::unique_lock lock(mutex_);
+  for (Entry& entry : entries_) entry.waiting.clear();
+  left_.wait(lock, [this] { return std::ranges::none_of(entries_, &Entry::at_work); });
+}
+
+void Router::Answer(Request request, Respond respond) {
+  Entry* entry = nullptr;
   try {
-    Entry& entry = Resolve(request);
-    const Turn turn(entry);
-    return entry.route.handle(request);
-  } catch (const Error& error) {
-    return ErrorReply(error);
+    entry = &Resolve(request);
   } catch (const std::exception& error) {
-    log::Failure("an HTTP request failed: {}", error.what());
-    return ErrorReply(HttpError(500, "the request met a fault in Freshet",
-                                "report it, with the last lines of the log"));
+    respond(FailureReply(error));
+    return;
+  }
+  Job job{std::move(request), std::move(respond)};
+  std::unique_lock lock(mutex_);
+  if (entry->at_work < entry->route.most_at_once) {
+    ++entry->at_work;
+    lock.unlock();
+    Start(*entry, std::move(job));
+  } else {
+    job.deadline = Clock::now() + kTurnPatience;
+    entry->waiting.push_back(std::move(job));
+  }
+}
+
+void Router::Start(Entry& entry, Job job) {
+  const Respond finish = [this, &entry, respond = std::move(job.respond)](Reply reply) {
+    respond(std::move(reply));
+    Leave(entry);
+  };
+  const Route& route = entry.route;
+  const auto attempt = [](const auto& work) -> std::optional<Reply> {
+    try {
+      return work();
+    } catch (const std::exception& error) {
+      return FailureReply(error);
+    }
+  };
+  std::optional<Reply> failure = attempt([&] {
+    if (route.start) {
+      route.start(job.request, finish);
+    } else {
+      workers_.Run([&route, attempt, finish, request = std::move(job.request)] {
+        finish(*attempt([&] { return route.handle(request); }));
+      });
+    }
+    return std::nullopt;
+  });
+  if (failure) finish(*std::move(failure));
+}
+
+// The place goes to the request that has waited longest.
+void Router::Leave(Entry& entry) {
+  std::unique_lock lock(mutex_);
+  if (entry.waiting.empty()) {
+    if (--entry.at_work == 0) left_.notify_all();
+    return;
+  }
+  Job next = std::move(entry.waiting.front());
+  entry.waiting.pop_front();
+  lock.unlock();
+  Start(entry, std::move(next));
+}
+
+void Router::Expire(Clock::time_point now) {
+  std::vector<std::pair<const Route*, Respond>> late;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (Entry& entry : entries_) {
+      for (; !entry.waiting.empty() && entry.waiting[0].deadline <= now;
+           entry.waiting.pop_front()) {
+        late.emplace_back(&entry.route, std::move(entry.waiting[0].respond));
+      }
+    }
+  }
+  for (const auto& [route, respond] : late) {
+    respond(ErrorReply(HttpError(
+        429, fmt::format("{} requests to {} are at work", route->most_at_once, route->path),
+        "try again, with fewer at once; /v1/status shows if a server is down")));
   }
 }
 

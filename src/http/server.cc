@@ -1,128 +1,118 @@
 #include "http/server.h"
 
-#include <httplib.h>
+#include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <list>
-#include <mutex>
+#include <atomic>
+#include <deque>
+#include <map>
 #include <thread>
+#include <utility>
 
-#include "core/log.h"
-#include "core/waker.h"
-#include "http/peer.h"
-#include "http/protocol.h"
-#include "redis/tls.h"
+#include "gateway/proxy/listener.h"
+#include "http/connection.h"
 
 namespace freshet::http {
 namespace {
 
 constexpr size_t kMaxConnections = 1024;
-
-// Where a socket listens, as a number, whatever name it was bound by.
-std::string BoundHost(int socket) {
-  sockaddr_storage address{};
-  socklen_t size = sizeof address;
-  std::array<char, NI_MAXHOST> host{};
-  auto* const generic = reinterpret_cast<sockaddr*>(&address);
-  if (getsockname(socket, generic, &size) != 0) return {};
-  getnameinfo(generic, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
-  return host.data();
-}
+constexpr std::chrono::milliseconds kServerTick{250};
 
 }  // namespace
 
-class Server::Listener {
+// One thread of the server, with its connections.
+class Server::Loop {
  public:
-  Listener(const Endpoint& address, Routes routes);
-  ~Listener();
+  // `open` counts the connections of all loops.
+  Loop(Site& site, std::atomic<size_t>& open) : site_(site), open_(open) {
+    Tick();
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "http");
+      loop_.Run([] {});
+    });
+  }
+  ~Loop() { Stop(); }
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+
+  // These two are for other threads.
+  void Adopt(int fd, const Tls* tls) {
+    loop_.mailbox()->Post([this, fd, tls] { Open(fd, tls); });
+  }
+
+  void Stop() {
+    if (!thread_.joinable()) return;
+    loop_.mailbox()->Post([this] {
+      for (const auto& [connection, owner] : connections_) connection->Close();
+      loop_.Stop();
+    });
+    thread_.join();
+  }
 
  private:
-  struct Connection {
-    int socket = -1;  // Until its thread has done with it.
-    Peer::IdleSince idle_since{Peer::kBusy};
-    std::jthread thread;
-  };
+  void Open(int fd, const Tls* tls) {
+    if (open_ >= kMaxConnections && !MakeRoom()) {
+      close(fd);
+      return;
+    }
+    const auto opened =
+        std::make_shared<Connection>(site_, loop_, fd, tls, [this](Connection& closed) {
+          --open_;
+          loop_.Retire(std::move(connections_.extract(&closed).mapped()));
+        });
+    connections_.emplace(opened.get(), opened);
+    ++open_;
+  }
 
-  void Accept();
-  bool MakeRoom();
-  void Serve(Connection& connection);
+  // Ends the connection that has been idle longest, so that clients' pools cannot shut a probe out.
+  bool MakeRoom() {
+    const auto idle_since = [](const auto& entry) { return entry.first->idle_since(); };
+    const auto idlest = std::ranges::min_element(connections_, {}, idle_since);
+    if (idlest == connections_.end() || idle_since(*idlest) == Clock::time_point::max())
+      return false;
+    idlest->first->Close();
+    return true;
+  }
 
-  Tls tls_;
-  Protocol protocol_;
-  Waker stopping_;
-  std::mutex mutex_;
-  std::list<Connection> connections_;
-  std::thread acceptor_;
+  void Tick() {
+    for (const auto& [connection, owner] : connections_) connection->Tick();
+    site_.router.Expire(loop_.now());
+    loop_.After(kServerTick, [this] { Tick(); });
+  }
+
+  Site& site_;
+  std::atomic<size_t>& open_;
+  gateway::EventLoop loop_;
+  std::map<Connection*, std::shared_ptr<Connection>> connections_;
+  std::thread thread_;
 };
 
-Server::Listener::Listener(const Endpoint& address, Routes routes) : tls_(address.tls) {
-  if (tls_.enabled) const redis::TlsSession trial(tls_);  // Throws if the files are unusable.
-  protocol_.Bind(address);
-  const bool on_loopback = IsLoopback(BoundHost(protocol_.listening_socket()));
-  protocol_.SetRouter(std::make_unique<Router>(Guard(address, on_loopback), std::move(routes)));
-  acceptor_ = std::thread([this] { Accept(); });
-}
+struct Server::Parts {
+  Parts(const Endpoint& address, Routes routes)
+      : listener(address, "http"),
+        site{.router = {Guard(address, IsLoopback(listener.address().NumericHost())),
+                        std::move(routes)}} {}
 
-Server::Listener::~Listener() {
-  stopping_.Raise();
-  acceptor_.join();
-  {
-    const std::lock_guard lock(mutex_);
-    for (const Connection& connection : connections_) {
-      if (connection.socket >= 0) shutdown(connection.socket, SHUT_RDWR);
-    }
-  }
-  connections_.clear();
-}
-
-void Server::Listener::Accept() {
-  const int listening = protocol_.listening_socket();
-  while (!stopping_.Wait({})) {
-    const bool knocked = stopping_.WaitReadable(listening, std::chrono::seconds(1));
-    std::unique_lock lock(mutex_);
-    connections_.remove_if([](const Connection& connection) { return connection.socket < 0; });
-    if (!knocked) continue;
-    const int socket = accept4(listening, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (socket < 0) {  // Out of descriptors, most likely.
-      lock.unlock();
-      stopping_.Wait(std::chrono::milliseconds(10));
-    } else if (connections_.size() >= kMaxConnections && !MakeRoom()) {
-      close(socket);
-    } else {
-      Connection& connection = connections_.emplace_back();
-      connection.socket = socket;
-      try {
-        connection.thread = std::jthread([this, &connection] { Serve(connection); });
-      } catch (const std::system_error&) {
-        close(std::exchange(connection.socket, -1));
-      }
-    }
-  }
-}
-
-// Ends the connection that has been idle longest, so that clients' pools cannot shut a probe out.
-bool Server::Listener::MakeRoom() {
-  const auto idlest = std::ranges::min_element(
-      connections_, {}, [](const Connection& connection) { return connection.idle_since.load(); });
-  if (idlest->idle_since.exchange(Peer::kBusy) == Peer::kBusy) return false;
-  shutdown(idlest->socket, SHUT_RDWR);
-  return true;
-}
-
-void Server::Listener::Serve(Connection& connection) {
-  try {
-    Peer peer(connection.socket, tls_, connection.idle_since);
-    protocol_.Converse(peer);
-  } catch (const std::exception& error) {
-    log::Warning("an HTTP connection failed: {}", error.what());
-  }
-  const std::lock_guard lock(mutex_);
-  close(std::exchange(connection.socket, -1));
-}
+  gateway::Listener listener;
+  std::atomic<size_t> open = 0;
+  // Stopped first and destroyed last, since the site's threads post to them.
+  std::deque<Loop> loops;
+  Site site;
+};
 
 Server::Server(const Endpoint& address, Routes routes)
-    : listener_(std::make_unique<Listener>(address, std::move(routes))) {}
+    : parts_(std::make_unique<Parts>(address, std::move(routes))) {
+  std::deque<Loop>& loops = parts_->loops;
+  while (loops.size() < gateway::LoopCount()) loops.emplace_back(parts_->site, parts_->open);
+  parts_->listener.Start([&loops, next = size_t{0}](int fd, const Tls* tls) mutable {
+    loops[next++ % loops.size()].Adopt(fd, tls);
+  });
+}
 
-Server::~Server() = default;
+Server::~Server() {
+  parts_->listener.Stop();
+  for (Loop& loop : parts_->loops) loop.Stop();
+}
 
 }  // namespace freshet::http

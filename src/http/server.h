@@ -7,8 +7,9 @@
 
 namespace freshet::http {
 
-// Serves `routes` from construction to destruction, with a thread for each connection, so that no
-// client can hold up another. docs/http.md has its limits. Throws kConfig if it cannot listen.
+// Serves `routes` from construction to destruction. Connections are on event loops and handlers on
+// other threads, so that no client can hold up another. docs/http.md has its limits. Throws kConfig
+// if it cannot listen.
 class Server {
  public:
   // The password of `address` is the token.
@@ -19,8 +20,9 @@ class Server {
   Server& operator=(const Server&) = delete;
 
  private:
-  class Listener;
-  std::unique_ptr<Listener> listener_;
+  class Loop;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace freshet::http

@@ -40,8 +40,6 @@ Connection::Connection(const Endpoint& endpoint, const Host& host,
   LogIn(endpoint);
 }
 
-Connection::Connection(int fd, std::string name) : address_(std::move(name)), socket_{fd} {}
-
 void Connection::LogIn(const Endpoint& endpoint) {
   const std::string password = endpoint.ReadPassword();
   if (!endpoint.user.empty()) {

@@ -26,8 +26,6 @@ class Connection {
   // Connects to one server of the endpoint, and logs in. Router finds the right one.
   Connection(const Endpoint& endpoint, const Host& host,
              std::chrono::milliseconds patience = kPeerTimeout);
-  // Takes over a connected socket, whose peer errors call `name`.
-  Connection(int fd, std::string name);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 

@@ -25,11 +25,7 @@ bool Call::Offer() {
     shard_.RunOwnCommand(*this);
     return true;
   }
-  const auto& handlers = shard_.handlers();
-  while (next_handler_ < handlers.size()) {
-    if (handlers[next_handler_++]->Take(*this)) return true;
-  }
-  return false;
+  return shard_.Offer(*this, next_handler_);
 }
 
 Session& Call::session() { return client_->session_; }

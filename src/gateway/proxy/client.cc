@@ -50,7 +50,10 @@ Client::Client(Shard& shard, int fd, uint64_t id, const Tls* tls)
       stream_(shard.loop(), *this),
       replies_(stream_.out()),
       session_{.id = id},
-      window_(kFirstWindow) {
+      window_(kFirstWindow),
+      // A certificate is a login of its own.
+      stranger_((tls == nullptr || tls->ca_file.empty()) &&
+                !SocketAddress::OfPeer(fd).IsLocalhost()) {
   stream_.Open(fd, tls != nullptr ? std::make_unique<redis::TlsSession>(*tls) : nullptr);
 }
 
@@ -122,6 +125,10 @@ void Client::OnTurnEnd() {
 
 void Client::Pump() {
   stalled_ = draining_ = false;
+  if (stranger_ && !quitting_ && !stream_.received().empty()) {
+    Screen();
+    return;
+  }
   const std::span<Command> batch = shard_.scratch_commands();
   while (!stream_.received().empty() && MayStart()) {
     size_t size = 0;
@@ -156,8 +163,11 @@ void Client::LimitBeforeLogin() {
 }
 
 void Client::Fail(std::string_view problem) {
-  replies_.Fill(replies_.Reserve(false),
-                ErrorReply(fmt::format("ERR Protocol error: {}", problem)));
+  Dismiss(ErrorReply(fmt::format("ERR Protocol error: {}", problem)));
+}
+
+void Client::Dismiss(std::string_view last_reply) {
+  replies_.Fill(replies_.Reserve(false), last_reply);
   quitting_ = true;
   stalled_ = false;
   stream_.Consume(stream_.received().size());

@@ -76,6 +76,7 @@ class Client final : public Watcher {
   bool Wait(const Command& command);
   bool MustBeReadOnly(const Command& command) const;
   void Fail(std::string_view problem);
+  void Dismiss(std::string_view last_reply);
 
   bool Enter(Lane lane);
   Ticket Begin();
@@ -95,6 +96,7 @@ class Client final : public Watcher {
   // Whether Redis is refusing most commands, and so handlers must not answer them.
   bool listening() const;
 
+  void Screen();
   void Admit();
   bool Change(const Command& command);
   void OnChanged(const Command& command, Ticket ticket, std::string_view reply);
@@ -136,6 +138,7 @@ class Client final : public Watcher {
   uint32_t window_;     // How many may be unfinished.
   Lane lane_ = Lane::kPassing;
   ReplyMode reply_mode_ = ReplyMode::kOn;
+  bool stranger_;           // It is of another machine, and protected mode has yet to let it in.
   bool exclusive_ = false;  // The command at hand runs alone, whatever its handler says.
   bool blocking_ = false;   // The last command may never be answered.
   bool stalled_ = false;    // A whole command waits in the buffer.

@@ -50,6 +50,17 @@ Identity After(const Command& command, Identity identity) {
 
 }  // namespace
 
+// Nothing that the client has sent is looked at before this has let it in.
+void Client::Screen() {
+  stalled_ = draining_ = true;
+  ++unfinished_;
+  shard_.upstream().protected_mode().Screen([this](std::string_view refusal) {
+    stranger_ = !refusal.empty();
+    if (stranger_) Dismiss(refusal);
+    Settle();
+  });
+}
+
 // Asks Redis whether it lets a client in without AUTH. A link that was let in earlier is no proof.
 void Client::Admit() {
   if (!Enter(Lane::kAlone)) return;

@@ -1,5 +1,6 @@
 #include "gateway/proxy/event_loop.h"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -8,6 +9,19 @@
 #include <utility>
 
 namespace freshet::gateway {
+namespace {
+
+thread_local EventLoop* running_loop = nullptr;
+
+}  // namespace
+
+// Half the processors: the rest are for the pipeline and for SQL. Each loop of the gateway has its
+// own connections and its own share of the near cache, and a few can feed any one Redis.
+size_t LoopCount() {
+  cpu_set_t usable;
+  if (sched_getaffinity(0, sizeof usable, &usable) != 0) return 1;
+  return static_cast<size_t>(std::clamp(CPU_COUNT(&usable) / 2, 1, 8));
+}
 
 EventLoop::EventLoop() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   epoll_event event{.events = EPOLLIN, .data = {.ptr = nullptr}};
@@ -17,6 +31,7 @@ EventLoop::EventLoop() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {
 EventLoop::~EventLoop() { close(epoll_); }
 
 void EventLoop::Run(const Task& before_writes) {
+  running_loop = this;
   std::array<epoll_event, 256> events{};
   for (EndTurn(before_writes); !stopped_; EndTurn(before_writes)) {
     const int ready = epoll_wait(epoll_, events.data(), events.size(), MillisecondsToNextTimer());
@@ -29,6 +44,15 @@ void EventLoop::Run(const Task& before_writes) {
       }
     }
     RunTimers();
+  }
+  running_loop = nullptr;
+}
+
+void EventLoop::Relay(const std::shared_ptr<Mailbox>& to, Task task) {
+  if (running_loop == nullptr) {
+    to->Post(std::move(task));
+  } else {
+    running_loop->relayed_[to].push_back(std::move(task));
   }
 }
 
@@ -70,6 +94,7 @@ void EventLoop::EndTurn(const Task& before_writes) {
     }
     ending_.clear();
   }
+  for (auto& [mailbox, tasks] : relayed_) mailbox->PostAll(tasks);
   retired_.clear();
 }
 

@@ -50,6 +50,9 @@ class EventLoop {
 
   void After(Clock::duration delay, Task task);
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
+  // Posts `task`. On a loop's thread that waits for the end of the turn, so that the other loop is
+  // woken once for all that the turn has for it.
+  static void Relay(const std::shared_ptr<Mailbox>& to, Task task);
 
   Clock::time_point now() const { return now_; }
   void ReadClock() { now_ = Clock::now(); }
@@ -69,6 +72,10 @@ class EventLoop {
   std::vector<Watcher*> scheduled_;
   std::vector<Watcher*> ending_;
   std::vector<std::shared_ptr<void>> retired_;
+  std::map<std::shared_ptr<Mailbox>, std::vector<Task>> relayed_;
 };
+
+// How many loops a listener runs.
+size_t LoopCount();
 
 }  // namespace freshet::gateway

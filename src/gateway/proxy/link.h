@@ -76,6 +76,7 @@ class Link final : public Watcher {
   // Whether Redis has owed it a reply, and said nothing, for over a second.
   bool silent() const;
   bool ready() const { return state_ == State::kReady; }
+  SocketAddress own_address() const { return stream_.own_address(); }
 
   void OnEvents(uint32_t epoll_events) override;
   void OnTurnEnd() override;

@@ -3,6 +3,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace freshet::gateway {
@@ -18,6 +20,18 @@ void Mailbox::Post(Task task) {
     first = tasks_.empty();
     tasks_.push_back(std::move(task));
   }
+  if (first) eventfd_write(fd_, 1);
+}
+
+void Mailbox::PostAll(std::vector<Task>& tasks) {
+  if (tasks.empty()) return;
+  bool first = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    first = tasks_.empty();
+    std::ranges::move(tasks, std::back_inserter(tasks_));
+  }
+  tasks.clear();
   if (first) eventfd_write(fd_, 1);
 }
 

@@ -18,6 +18,8 @@ class Mailbox {
 
   // Runs `task` on the loop, after those posted before it. Never, if the loop has stopped.
   void Post(Task task);
+  // The same for each of `tasks`, which it empties.
+  void PostAll(std::vector<Task>& tasks);
 
   // For the loop: readable while there are tasks, and the tasks.
   int fd() const { return fd_; }

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <vector>
 
 #include "core/endpoint.h"
-#include "core/waker.h"
 #include "gateway/proxy/handler.h"
+#include "gateway/proxy/key_read.h"
+#include "gateway/proxy/listener.h"
 
 namespace freshet::gateway {
 
@@ -17,7 +17,7 @@ class Shard;
 struct RedisServer;
 
 struct ProxyOptions {
-  std::optional<Endpoint> listener;  // Without one, only Connect() brings clients.
+  std::optional<Endpoint> listener;  // Without one, only Read() brings work.
   Endpoint redis;
   size_t threads = 1;
 };
@@ -32,30 +32,18 @@ class Proxy {
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
 
-  // A socket whose other end is a new client. For any thread; throws kUnavailable.
-  int Connect();
+  // For any thread.
+  void Read(KeyRead read);
 
   // Stops the loops. Requests and handlers stay valid until the proxy is destroyed, so threads
   // that work for handlers are to be joined in between.
   void Stop();
 
  private:
-  struct Listener {
-    int fd = -1;
-    ~Listener();
-  };
-
-  void Listen(const Host& host);
-  void Hand(int fd, const Tls* tls);
-  void Accept();
-
-  Tls tls_;
-  std::atomic<uint64_t> clients_ = 0;
-  Listener listener_;
+  std::optional<Listener> listener_;
   std::unique_ptr<RedisServer> server_;
   std::vector<std::unique_ptr<Shard>> shards_;
-  Waker stop_;
-  std::thread acceptor_;
+  std::atomic<size_t> callers_ = 0;
 };
 
 }  // namespace freshet::gateway

@@ -3,12 +3,36 @@
 #include <netdb.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
 #include <utility>
 
 namespace freshet::gateway {
+
+SocketAddress SocketAddress::OfOwnEnd(int socket) {
+  SocketAddress address{.size = sizeof(sockaddr_storage)};
+  getsockname(socket, reinterpret_cast<sockaddr*>(&address.bytes), &address.size);
+  return address;
+}
+
+SocketAddress SocketAddress::OfPeer(int socket) {
+  SocketAddress address{.size = sizeof(sockaddr_storage)};
+  getpeername(socket, reinterpret_cast<sockaddr*>(&address.bytes), &address.size);
+  return address;
+}
+
+std::string SocketAddress::NumericHost() const {
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(get(), size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
+
+bool SocketAddress::IsLocalhost() const {
+  const std::string host = NumericHost();
+  return host == "127.0.0.1" || host == "::1" || host == "::ffff:127.0.0.1";
+}
 
 std::vector<SocketAddress> Resolve(const Host& host, int getaddrinfo_flags) {
   addrinfo hints{};

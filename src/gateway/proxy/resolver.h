@@ -18,6 +18,14 @@ struct SocketAddress {
   sockaddr_storage bytes{};
   socklen_t size = 0;
 
+  static SocketAddress OfOwnEnd(int socket);
+  static SocketAddress OfPeer(int socket);
+
+  // As a number; empty if there is none.
+  std::string NumericHost() const;
+  // 127.0.0.1 or ::1, as Redis documents it. Proxies pass other machines on from the rest of 127/8.
+  bool IsLocalhost() const;
+
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&bytes); }  // NOLINT
 };
 

@@ -45,6 +45,15 @@ void Shard::Adopt(int fd, uint64_t id, const Tls* tls) {
   });
 }
 
+void Shard::Read(KeyRead read) {
+  EventLoop::Relay(mailbox(), [this, read = std::move(read)]() mutable {
+    if (spare_own_calls_.empty()) spare_own_calls_.push_back(&own_calls_.emplace_back(*this));
+    OwnCall& call = *spare_own_calls_.back();
+    spare_own_calls_.pop_back();
+    call.Start(std::move(read));
+  });
+}
+
 void Shard::Stop() {
   if (!thread_.joinable()) return;
   mailbox()->Post([this] { loop_.Stop(); });
@@ -88,6 +97,13 @@ bool Shard::Concerns(const Command& command) const {
   if (command.keys.empty() && !command.info->whole_database) return false;
   return std::ranges::any_of(handlers_,
                              [&](const auto& handler) { return handler->Concerns(command); });
+}
+
+bool Shard::Offer(Request& request, size_t& next) {
+  while (next < handlers_.size()) {
+    if (handlers_[next++]->Take(request)) return true;
+  }
+  return false;
 }
 
 void Shard::RunOwnCommand(Request& request) { own_commands_.at(request.command().info)(request); }

@@ -12,6 +12,7 @@
 #include "gateway/proxy/client.h"
 #include "gateway/proxy/event_loop.h"
 #include "gateway/proxy/handler.h"
+#include "gateway/proxy/own_call.h"
 #include "gateway/proxy/upstream.h"
 
 namespace freshet::gateway {
@@ -22,9 +23,10 @@ class Shard final : public Worker {
   Shard(RedisServer& server, const HandlerFactory& make_handlers);
   ~Shard() override { Stop(); }
 
-  // These two are for other threads. Adopt() takes over a client's socket; `tls`, if there is
+  // These three are for other threads. Adopt() takes over a client's socket; `tls`, if there is
   // one, must outlive the shard.
   void Adopt(int fd, uint64_t id, const Tls* tls);
+  void Read(KeyRead read);
   void Stop();
 
   void Send(std::string_view command, OnReply done) override;
@@ -41,12 +43,14 @@ class Shard final : public Worker {
   // The rest is for clients and their calls.
   EventLoop& loop() { return loop_; }
   Upstream& upstream() { return upstream_; }
-  const std::vector<std::unique_ptr<Handler>>& handlers() const { return handlers_; }
   std::span<Command> scratch_commands() { return scratch_commands_; }
   void Retire(Client& client);
 
   void Foresee(std::span<const Command> commands) const;
   bool Concerns(const Command& command) const;
+  // Offers the request to the handlers from `next` on, and moves that along. False if none takes
+  // it.
+  bool Offer(Request& request, size_t& next);
   void RunOwnCommand(Request& request);
   // EVAL_RO for EVAL, and so on. Valid until the next call.
   const Command& ReadOnlyForm(const Command& script);
@@ -55,6 +59,7 @@ class Shard final : public Worker {
   Call& SpareCall();
   void TakeSpareCall() { offered_ = nullptr; }
   void ReturnCall(Call& call) { spare_calls_.push_back(&call); }
+  void ReturnCall(OwnCall& call) { spare_own_calls_.push_back(&call); }
 
  private:
   StoredCommand Describe(std::string_view wire, int db);
@@ -66,6 +71,8 @@ class Shard final : public Worker {
   std::deque<Call> calls_;
   std::vector<Call*> spare_calls_;
   Call* offered_ = nullptr;
+  std::deque<OwnCall> own_calls_;
+  std::vector<OwnCall*> spare_own_calls_;
   std::array<Command, 32> scratch_commands_;
   StoredCommand read_only_form_;
   std::vector<std::unique_ptr<Handler>> handlers_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include <cstddef>
@@ -9,6 +10,7 @@
 #include <string_view>
 
 #include "gateway/proxy/event_loop.h"
+#include "gateway/proxy/resolver.h"
 #include "redis/tls.h"
 
 namespace freshet::gateway {
@@ -27,6 +29,7 @@ class Stream {
   // Drops what is unsent. What was received stays readable until the next Open().
   void Close();
   bool is_open() const { return fd_ >= 0; }
+  SocketAddress own_address() const { return SocketAddress::OfOwnEnd(fd_); }
 
   // Reads once. False at the end of the stream or on an error.
   bool Receive();
@@ -40,6 +43,8 @@ class Stream {
   size_t unsent_bytes() const { return out_.size() - sent_ + sealed_.size(); }
   // Writes what the socket takes, and watches for room for the rest. False on an error.
   bool Flush();
+  // Tells the peer that nothing more will come.
+  void EndOutput() const { shutdown(fd_, SHUT_WR); }
 
   // Frees the buffers if they are empty and nothing was received since the last call.
   void Trim();

@@ -132,6 +132,8 @@ void Upstream::LoadCommands() {
     if (commands_current_) {
       commands_.Load(reply);
       complained_ = false;
+      // So that there is an answer for those who first come while Redis is down.
+      protected_mode_.Screen([](std::string_view) {});
     } else if (!IsUnavailable(reply) && !std::exchange(complained_, true)) {
       log::Failure("the gateway may not list Redis's commands\n  fix: ACL SETUSER <user> +command");
     }

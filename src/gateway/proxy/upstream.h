@@ -10,6 +10,7 @@
 #include "gateway/proxy/access.h"
 #include "gateway/proxy/command_table.h"
 #include "gateway/proxy/login.h"
+#include "gateway/proxy/protected_mode.h"
 
 namespace freshet::gateway {
 
@@ -38,6 +39,9 @@ class Upstream {
   CommandTable& commands() { return commands_; }
   Access& access() { return access_; }
   const Access& access() const { return access_; }
+  ProtectedMode& protected_mode() { return protected_mode_; }
+  // Whether Redis is known to see the gateway as a client on another machine.
+  bool seen_as_remote() const { return control_.ready() && !control_.own_address().IsLocalhost(); }
   void NoteAclEdit() { ++server_.acl_edits; }
   uint64_t connections_lost() const { return connections_lost_; }
 
@@ -63,6 +67,7 @@ class Upstream {
   Link stage_;
   std::vector<std::string> rehearsed_;  // What Redis has said in the rehearsal under way.
   Access access_;
+  ProtectedMode protected_mode_{*this};
   Login own_;
   std::map<Identity, std::shared_ptr<Login>> logins_;
   std::string greeting_;

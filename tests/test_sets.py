@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 
-from gateway_support import Gateway
+from gateway_support import Gateway, encode
 from workload import mapped_keys, numbers, rebuilds, writing
 
 one_database = pytest.mark.engines("mariadb")
@@ -172,3 +172,18 @@ def test_a_strong_read_of_a_set_waits_out_a_schema_change(database, freshet, cle
     for number in range(5):
         database.execute(f"ALTER TABLE players ADD COLUMN extra{number} INT")
         assert client.zcard("board") == ROWS
+
+
+@one_database
+def test_a_set_is_read_whole_while_redis_is_flushed(database, redis, freshet, cleanup):
+    create_players(database)
+    gateway = Gateway(freshet, cleanup, keys=SETS, max_staleness="400ms")
+    plain, staged = gateway.wire(), gateway.wire()
+    count = encode("EVAL", "return redis.call('ZCARD', KEYS[1])", 1, "board")
+    for _ in range(3):
+        plain.send(*["ZCARD board"] * 300)
+        staged.send(*[count] * 30)
+        redis.client.flushall()
+        plain.send("ZCARD board")
+        replies = [plain.read() for _ in range(301)] + [staged.read() for _ in range(30)]
+        assert set(replies) == {b":%d\r\n" % ROWS}

@@ -1,10 +1,10 @@
 #include "gateway/reads/read_handler.h"
 
 #include <algorithm>
-#include <array>
 #include <memory>
 
 #include "core/text.h"
+#include "gateway/proxy/key_read.h"
 #include "gateway/reads/staging.h"
 #include "redis/resp.h"
 
@@ -12,8 +12,6 @@ namespace freshet::gateway {
 namespace {
 
 constexpr uint32_t kSyncTimeoutMs = 30'000;
-// As Consistency numbers them.
-constexpr auto kLevelNames = std::to_array<std::string_view>({"strong", "bounded", "eventual"});
 
 }  // namespace
 
@@ -107,23 +105,16 @@ bool ReadHandler::ForwardSetRead(Request& request, const FreshnessPtr& freshness
   }
   if (!request.Begin(Lane::kPassing)) return true;
   ++finder_.tally().hits;
-  const Stamps::Round round = finder_.stamps().Ask();
-  request.ForwardRead([this, &request, freshness, level, round](std::string_view reply) {
-    const auto finish = [this, &request, freshness, level](std::string_view answer) {
-      const bool vouched = level == Consistency::kEventual || finder_.stamps().Vouch(*freshness);
-      if (vouched || IsError(answer)) {
-        request.Finish(answer);
-      } else if (finder_.worker().nodes().cluster()) {
-        Stage(request, Lane::kPassing);  // The anchors may only have moved.
-      } else {
-        request.Finish(kNotStaged);
-      }
-    };
-    if (finder_.stamps().Answered(round)) {
-      finish(reply);
-    } else {
-      finder_.stamps().Await(round, [finish, kept = std::string(reply)] { finish(kept); });
+  request.ForwardRead([this, &request, freshness, level](std::string_view reply) {
+    if (level == Consistency::kEventual || IsError(reply)) {
+      request.Finish(reply);
+      return;
     }
+    // A flush would make the set look empty, so only a stamp from after the read vouches for it.
+    finder_.stamps().Await(finder_.stamps().Ask(), [this, &request, freshness,
+                                                    kept = std::string(reply)] {
+      finder_.stamps().Vouch(*freshness) ? request.Finish(kept) : Stage(request, Lane::kPassing);
+    });
   });
   return true;
 }
@@ -170,12 +161,12 @@ void ReadHandler::SetConsistency(Request& request) {
     request.Finish(reply_);
     return;
   }
-  const auto* name = std::ranges::find(kLevelNames, Lower(args[1]));
-  if (args.size() > 2 || name == kLevelNames.end()) {
+  const std::optional<Consistency> named = ParseLevel(Lower(args[1]));
+  if (args.size() > 2 || !named) {
     request.Finish("-ERR the level must be one of strong, bounded and eventual\r\n");
     return;
   }
-  level = static_cast<Consistency>(name - kLevelNames.begin());
+  level = named;
   request.Finish(kOk);
 }
 

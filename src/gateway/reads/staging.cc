@@ -18,6 +18,10 @@ constexpr std::chrono::milliseconds kStagingRetry{20};
 // A key with less than this left to live might be gone before the request runs.
 constexpr std::chrono::milliseconds kLeastLife{50};
 
+constexpr std::string_view kRanOnDoubtedSet =
+    "-ERR the command has run, but Redis may just have lost a mapped set that it read; make its "
+    "result again\r\n";
+
 constexpr auto kExpiryCommands = std::to_array<std::string_view>(
     {"expire", "pexpire", "expireat", "pexpireat", "persist", "getex"});
 
@@ -163,18 +167,12 @@ void Staging::AwaitFreshness() {
     GiveUp();
     return;
   }
-  AwaitBarrier(behind ? SyncDepth::kRebuilt : SyncDepth::kCatalog);
-}
-
-void Staging::AwaitBarrier(SyncDepth depth) {
-  finder_.barriers().AwaitUntil(depth, deadline_, [self = shared_from_this(), depth](bool passed) {
+  finder_.barriers().AwaitUntil(SyncDepth::kCatalog, deadline_, [self = shared_from_this()](bool) {
     self->Classify();
     if (const std::string refusal = self->Refusal(); !refusal.empty()) {
       self->Fail(refusal);
     } else if (self->Fresh()) {
       self->Probe();
-    } else if (passed && depth != SyncDepth::kRebuilt && !self->Answerable()) {
-      self->AwaitBarrier(SyncDepth::kRebuilt);
     } else {
       self->GiveUp();
     }
@@ -268,11 +266,12 @@ void Staging::Send() {
     if (item.use == Use::kRead) upkeep_.NoteRead(item.target);
     if (item.absent && request_.session().tracking) upkeep_.NoteTracked(item.target, sequence_);
   }
-  evicted_ = false;
+  evicted_ = sets_doubted_ = false;
   Gather(&Staging::Conclude);
   request_.Forward([self = shared_from_this()](std::string_view reply) {
     self->reply_ = reply;
     self->CheckPresence(false);
+    self->CheckSets();
     self->Arrive();
   });
   CheckPresence(true);
@@ -297,6 +296,20 @@ void Staging::CheckPresence(bool as_client) {
   }
 }
 
+// An absent set reads as an empty one, so only a later stamp shows that no flush came first.
+void Staging::CheckSets() {
+  const auto reads_set = [](const Item& item) {
+    return item.use == Use::kRead && item.target.is_set();
+  };
+  if (demand_.level == Consistency::kEventual || std::ranges::none_of(items_, reads_set)) return;
+  Expect();
+  finder_.stamps().Await(finder_.stamps().Ask(), [self = shared_from_this()] {
+    self->sets_doubted_ = !self->finder_.stamps().Vouch(*self->freshness_);
+    self->evicted_ |= self->sets_doubted_;
+    self->Arrive();
+  });
+}
+
 void Staging::Conclude() {
   if (!IsError(reply_) || reply_ == kOutcomeUnknown) Restore();
   resp::Cursor elements(reply_);
@@ -310,6 +323,8 @@ void Staging::Conclude() {
     // It has run, and cannot run again.
     while (!elements.done()) replies_.emplace_back(elements.NextElement());
     AnswerReads();
+  } else if (sets_doubted_ && commands_[0]->info->writes) {
+    Fail(kRanOnDoubtedSet);  // It may have run on the right sets, and must not count twice.
   } else if (Answerable() || finder_.worker().now() >= deadline_) {
     GiveUp();
   } else {
@@ -384,10 +399,9 @@ void Staging::SendAnswers() {
 
 void Staging::GiveUp() {
   Worker& worker = finder_.worker();
-  // The pipeline starts afresh when an anchor moves, a primary changes or the schema does, which
-  // takes a moment. The database cannot stand in for a set meanwhile.
-  const bool has_set = std::ranges::any_of(items_, &Target::is_set, &Item::target);
-  const bool patient = worker.nodes().cluster() || (has_set && worker.redis_reachable());
+  // A rebuild takes a while, and so does the pipeline's fresh start when an anchor moves or a
+  // primary or the schema changes. The database cannot stand in for a set or a script meanwhile.
+  const bool patient = worker.nodes().cluster() || worker.redis_reachable();
   if (Answerable()) {
     AnswerReads();
   } else if (patient && !freshness_->bypassed && worker.now() < deadline_) {

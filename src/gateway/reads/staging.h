@@ -49,7 +49,6 @@ class Staging : public std::enable_shared_from_this<Staging> {
   void Refuse() { Fail(refusal_); }
   void FlushOverlay();
   void AwaitFreshness();
-  void AwaitBarrier(SyncDepth depth);
   bool Fresh() const;
   void Probe();
   void LoadMissing();
@@ -57,6 +56,7 @@ class Staging : public std::enable_shared_from_this<Staging> {
   void Run();
   void Send();
   void CheckPresence(bool as_client);
+  void CheckSets();
   void Conclude();
   void Restore();
   bool Answerable() const;
@@ -89,7 +89,8 @@ class Staging : public std::enable_shared_from_this<Staging> {
   std::string refusal_;
   std::string error_;
   std::string reply_;
-  bool evicted_ = false;
+  bool evicted_ = false;  // A key that it reads may have been gone when it ran.
+  bool sets_doubted_ = false;
   std::vector<std::string> replies_;
 };
 

@@ -177,10 +177,11 @@ Codec Number(DecimalMode mode, std::optional<int> scale, int precision) {
   return WithZero(codec, "0");
 }
 
-Codec Money(DecimalMode mode) {
-  Codec codec = Number(mode, 2, 0);
+Codec Money(DecimalMode mode, int scale) {
+  Codec codec = Number(mode, scale, 0);
   codec.item = std::make_shared<Codec>(codec);
   codec.write = WriteMoney;
+  codec.scale = scale;
   codec.is_unscaled = codec.takes_default = false;
   return codec;
 }
@@ -251,7 +252,7 @@ Codec PostgresType(std::string_view text, DecimalMode decimals, bool is_item) {
     return Number(decimals, type.sizes.empty() ? std::nullopt : std::optional(type.Size(1, 0)),
                   type.Size(0, 0));
   }
-  if (name == "money") return Money(decimals);
+  if (name == "money") return Money(decimals, type.Size(0, 2));
   if (name == "bit" || name == "bit varying")
     return Bits(WritePostgresBits, type.Size(0, INT32_MAX));
   if (name == "bytea") return Bytes(is_item ? WriteHexBytes : WriteBytes);

@@ -166,14 +166,15 @@ bool WriteDecimalText(const Codec& codec, std::string_view text, std::string& ou
   return WriteString(codec, text == "-Infinity" ? "NEGATIVE_INFINITY" : text, out);
 }
 
-// Whatever the server's locale puts around and between them, the digits are hundredths.
+// Whatever the server's locale puts around and between them, the last `scale` digits are decimals.
 bool WriteMoney(const Codec& codec, std::string_view text, std::string& out) {
   thread_local std::string number;
   number = text.find_first_of("-(") == text.npos ? "" : "-";
   const size_t sign = number.size();
   std::ranges::copy_if(text, std::back_inserter(number), IsDigit);
-  while (number.size() < sign + 3) number.insert(sign, 1, '0');
-  number.insert(number.size() - 2, 1, '.');
+  const auto decimals = static_cast<size_t>(codec.scale);
+  while (number.size() <= sign + decimals) number.insert(sign, 1, '0');
+  if (decimals > 0) number.insert(number.size() - decimals, 1, '.');
   return codec.item->Write(number, out);
 }
 

@@ -65,6 +65,33 @@ TEST(Encoder, DecimalsAreTheirUnscaledTwosComplement) {
   EXPECT_EQ(InPostgres("numeric(5,1)", "NaN"), "(none)");
 }
 
+TEST(Encoder, MoneyHasTheDecimalsOfItsLocale) {
+  const auto as_text = [](const std::string& type, std::string_view text) {
+    return Written(PostgresCodec({.sql_type = type}, DecimalMode::kString), text);
+  };
+  EXPECT_EQ(as_text("money", "-1.234,05 €"), R"("-1234.05")");
+  EXPECT_EQ(as_text("money(0)", "￥1,234"), R"("1234")");
+  EXPECT_EQ(as_text("money(3)[]", R"x({"(KD 0.005)"})x"), R"(["-0.005"])");
+  EXPECT_EQ(InPostgres("money(3)", "KD 1.234"), UnscaledByBignum("1234"));
+}
+
+// So no reader can tell them apart, and docs/kafka-source.md lists what it stores for each.
+TEST(Encoder, DebeziumsFormGivesSomeValuesOneRecord) {
+  const auto record = [](const std::string& type, std::string_view text) {
+    const Codec codec = PostgresCodec({.sql_type = type}, DecimalMode::kPrecise);
+    return codec.Schema(true) + Written(codec, text);
+  };
+  EXPECT_EQ(record("bit(1)", "1"), record("boolean", "t"));
+  EXPECT_EQ(record("bit varying(9)", "01"), record("bit varying(9)", "1"));
+  EXPECT_EQ(record("interval", "1 mon"), record("interval", "30 days 10:30:00"));
+  EXPECT_EQ(record("time with time zone", "12:00:00+02"),
+            record("time with time zone", "10:00:00+00"));
+  EXPECT_EQ(record("numeric", "1.50"), record("numeric", "1.5"));
+  EXPECT_EQ(record("money", "$1.50"), record("money", "1,50 €"));
+  EXPECT_EQ(record("public.hstore", R"("a"=>"1")"), record("json", R"({"a":"1"})"));
+  EXPECT_EQ(record("integer[]", "[2:3]={1,2}"), record("integer[]", "{1,2}"));
+}
+
 TEST(Encoder, DoublesComeBackExactlyAndLookLikeJavas) {
   EXPECT_TRUE(rc::check([] {
     const auto number =

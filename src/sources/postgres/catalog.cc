@@ -53,7 +53,8 @@ constexpr std::string_view kTypesSql = R"(
     CASE WHEN t.typlen = -1 THEN t.typelem END,
     CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) WHEN 'e' THEN 'enum(' ||
       array_to_string(ARRAY(SELECT '''' || replace(enumlabel, '''', '''''') || '''' FROM pg_enum
-                            WHERE enumtypid = t.oid ORDER BY enumsortorder), ',') || ')' END
+                            WHERE enumtypid = t.oid ORDER BY enumsortorder), ',') || ')'
+      ELSE CASE WHEN t.oid = 790 THEN 'money(' || nullif(scale(0::money::numeric), 2) || ')' END END
   FROM used JOIN pg_type t USING (oid)
   LEFT JOIN pg_range r ON t.oid IN (r.rngtypid, r.rngmultitypid),
   LATERAL (SELECT array_agg(atttypid ORDER BY attnum), array_agg(attnum ORDER BY attnum)
@@ -113,6 +114,12 @@ constexpr std::array<NamingType, 12> kNamingTypes{{
     {4191, "oid::regcollation FROM pg_collation"},
 }};
 
+// Money prints by lc_monetary, which also says how many of its digits are decimals. This is empty
+// for the C locale's way.
+constexpr uint32_t kMoneyOid = 790;
+constexpr std::string_view kMoneyStyleSql =
+    "concat(hashtext(nullif((-1234.5)::money::text, '-$1,234.50')))";
+
 struct TypeInfo {
   uint32_t base = 0;  // Of a domain.
   bool is_enum = false;
@@ -121,7 +128,7 @@ struct TypeInfo {
   std::vector<uint32_t> parts;  // The types that its values are made of.
   std::string signature;
   uint32_t element = 0;    // Of an array.
-  std::string definition;  // Of a domain or an enum.
+  std::string definition;  // Of a domain, an enum, or money with other than two decimals.
   std::vector<Label> labels;
 };
 
@@ -178,11 +185,15 @@ class RelationLoader {
                       "FROM (SELECT {}) n(o) WHERE o::oid >= 16384 OR o::oid = 2200)",
                       type.names));
     }
+    if (types_.contains(kMoneyOid)) {
+      used.push_back(kMoneyOid);
+      sums.emplace_back(kMoneyStyleSql);
+    }
     if (used.empty()) return {"''", ""};
     std::string sql = fmt::format("concat_ws(' ', {})", Join(sums, ", "));
     std::string value = connection.Query("SELECT " + sql)[0].Text();
     const std::vector<std::string_view> parts = Split(value, ' ');
-    for (size_t i = 0; i < used.size(); ++i) types_[used[i]].signature += parts.at(i);
+    for (size_t i = 0; i < parts.size(); ++i) types_[used.at(i)].signature += parts[i];
     return {std::move(sql), std::move(value)};
   }
 

@@ -63,8 +63,8 @@ class Store:
     def last_checkpoint(self):
         return self.client.get_stream(self.checkpoints, backwards=True, limit=1)[0]
 
-    def append(self, stream, event):
-        self.client.append_to_stream(stream, events=[event], current_version=StreamState.ANY)
+    def append(self, stream, *events):
+        self.client.append_to_stream(stream, events=events, current_version=StreamState.ANY)
 
 
 def payload(event):
@@ -170,14 +170,15 @@ def test_a_replay_adds_nothing_although_rows_have_changed_since(store):
         data = json.dumps({**now, "checkpoint": "".join(lines)}).encode()
     else:
         data = early.data
-    store.append(f"{store.table}-0", NewEvent("Note", b'{"value": {"payload": {"after": null}}}'))
+    notes = [NewEvent("Note", b'{"value": {"payload": {"after": null}}}') for _ in range(300)]
+    store.append(f"{store.table}-0", *notes)
     store.append(store.checkpoints, NewEvent(early.type, data))
     store.sql("UPDATE @ SET v = 7 WHERE id IN (0, 39)")
     del store.section["backfill"]
     store.freshet.start(kurrentdb=store.section)
     store.freshet.wait()
 
-    before[0] += [("Note", None), ("Update", 7)]
+    before[0] += [("Note", None)] * len(notes) + [("Update", 7)]
     before[39] += [("Update", 7)]
     assert {key: store.history(key) for key in range(40)} == before
     assert store.gaps() == []

@@ -15,8 +15,6 @@ namespace {
 
 constexpr size_t kAppendBytes = 256 << 10;  // The server's limit is 1 MB unless it is raised.
 constexpr uint64_t kLongestPage = 256;
-// How many events of other writers in a row are passed in search of our own.
-constexpr size_t kMostStrangers = 256;
 constexpr int kMostConflicts = 16;
 
 size_t BytesOf(const Record& record) {
@@ -66,10 +64,9 @@ struct Appender::Search {
         last_revision = event.revision;
         last_state = ours ? mark->state : 0;
       }
-      strangers = ours ? 0 : strangers + 1;
       if (!lowest_number || (ours && mark->number < *lowest_number)) return true;
-      ids.insert(event.id);
-      if (event.revision == 0 || strangers == kMostStrangers) return true;
+      if (ours) ids.insert(event.id);
+      if (event.revision == 0) return true;
     }
     if (events.size() < request.count) return true;
     request.from = events.back().revision - 1;
@@ -93,7 +90,6 @@ struct Appender::Search {
   std::optional<uint64_t> lowest_number;  // Of the pending changes.
   Revision last_revision;
   uint64_t last_state = 0;
-  size_t strangers = 0;
   std::set<Uuid> ids;
 };
 

@@ -238,18 +238,28 @@ def followed(response, count):
     return events
 
 
-@pytest.mark.threads
-@pytest.mark.sanitize
-@pytest.mark.engines("postgres")
-def test_http_pages_and_followers(database, new_history, cleanup):
-    database.run(ORDERS, "INSERT INTO orders SELECT n, 'new' FROM generate_series(1, 1500) n")
+@pytest.fixture
+def serve(new_history, cleanup):
+    """serve(): a running history of `orders`, its HTTP port, and a function that follows it."""
     port = free_port()
-    history = new_history(http=f"127.0.0.1:{port}")
-    history.start("orders")
 
     def follow(**options):
         return cleanup.enter_context(closing(request(port, "follow", **options))).getresponse()
 
+    def start():
+        history = new_history(http=f"127.0.0.1:{port}")
+        history.start("orders")
+        return history, port, follow
+
+    return start
+
+
+@pytest.mark.threads
+@pytest.mark.sanitize
+@pytest.mark.engines("postgres")
+def test_http_pages_and_followers(database, serve, cleanup):
+    database.run(ORDERS, "INSERT INTO orders SELECT n, 'new' FROM generate_series(1, 1500) n")
+    history, port, follow = serve()
     idle = [follow() for _ in range(200)]
     assert {response.status for response in idle} == {200}
     live = follow(after="now")
@@ -292,15 +302,9 @@ def test_http_pages_and_followers(database, new_history, cleanup):
 
 
 @pytest.mark.engines("postgres")
-def test_a_follower_is_not_moved_to_another_file_in_silence(database, new_history, cleanup):
+def test_a_follower_is_not_moved_to_another_file_in_silence(database, serve):
     database.run(ORDERS, "INSERT INTO orders VALUES (1, 'new'), (2, 'new')")
-    port = free_port()
-    history = new_history(http=f"127.0.0.1:{port}")
-    history.start("orders")
-
-    def follow(**options):
-        return cleanup.enter_context(closing(request(port, "follow", **options))).getresponse()
-
+    history, _, follow = serve()
     live = follow()
     first = {"Last-Event-ID": next(line[4:].strip() for line in live if line.startswith(b"id: "))}
     assert [event["id"] for event in followed(follow(headers=first), 1)] == [2]
@@ -313,11 +317,9 @@ def test_a_follower_is_not_moved_to_another_file_in_silence(database, new_histor
 
 
 @pytest.mark.engines("mariadb")
-def test_a_column_that_is_excluded_later_is_shown_nowhere(database, new_history, cleanup):
+def test_a_column_that_is_excluded_later_is_shown_nowhere(database, serve):
     database.run(ORDERS, "INSERT INTO orders VALUES (1, 'secret')")
-    port = free_port()
-    history = new_history(http=f"127.0.0.1:{port}")
-    history.start("orders")
+    history, port, follow = serve()
     database.execute("UPDATE orders SET status = 'secret too'")
     assert history.changes()[-1][2:] == (order(1, "secret"), order(1, "secret too"))
     history.freshet.stop()
@@ -328,6 +330,5 @@ def test_a_column_that_is_excluded_later_is_shown_nowhere(database, new_history,
     assert (events[1]["before"], events[1]["after"]) == ({"id": 1}, {"id": 1})
     assert "secret" not in history.freshet.run("history").stdout
     assert get(port, "events")["events"] == events
-    follower = cleanup.enter_context(closing(request(port, "follow")))
-    assert followed(follower.getresponse(), len(events)) == events
+    assert followed(follow(), len(events)) == events
     assert get(port, "row", table="orders", key="1")["row"] == {"id": 1}

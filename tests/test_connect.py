@@ -244,6 +244,13 @@ def test_what_is_not_supported_is_refused_by_name(worker):
     assert PASSWORD not in worker.replies
 
 
+def test_a_process_takes_a_hundred_connectors(worker):
+    source = unreachable_source()
+    replies = [worker.post(f"c{n}", source, initial_state="STOPPED") for n in range(101)]
+    assert [reply.status for reply in replies] == [201] * 100 + [400]
+    assert "at most 100 connectors" in replies[-1].json["message"]
+
+
 def test_the_stored_format(worker):
     folder = worker.freshet.folder / "freshet-data" / "connectors-test"
     folder.mkdir(parents=True)

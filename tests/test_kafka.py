@@ -3,8 +3,11 @@
 import contextlib
 import json
 import random
+import subprocess
+import tempfile
 import threading
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
@@ -225,6 +228,14 @@ def test_a_record_too_large_stalls_until_the_topic_takes_it(database, kafka, flo
     assert flow.events() == [("r", 1), ("r", 2), ("c", 3), ("c", 4)]
 
 
+@pytest.mark.slow
+@pytest.mark.engines("postgres")
+def test_a_record_over_100_megabytes_is_a_stall(database, flow):
+    flow.start(topics={"config": {"max.message.bytes": 200_000_000}})
+    database.execute("INSERT INTO t VALUES (3, 0, repeat('x', 100000001))")
+    eventually(lambda: "a record up to 100 MB" in flow.freshet.log, "the limit to be named")
+
+
 def test_a_deleted_topic_is_reported_and_filled_again(database, kafka, flow):
     flow.start()
     kafka.delete_topic(flow.topic())
@@ -324,6 +335,49 @@ def test_a_vector_is_a_list_and_deletes_may_be_dropped(database, kafka, flow):
     ]
 
 
+MONETARY_LOCALE = b"""LC_MONETARY
+int_curr_symbol "XXX "
+currency_symbol "X"
+mon_decimal_point ","
+mon_thousands_sep "."
+mon_grouping 3
+positive_sign ""
+negative_sign "-"
+int_frac_digits 3
+frac_digits 3
+END LC_MONETARY
+"""
+
+
+def test_money_has_the_decimals_of_the_database(
+    kafka, start_server, new_freshet, cleanup, monkeypatch
+):
+    locales = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+    locales.chmod(0o755)
+    # It warns, and fails, over the categories that are left out.
+    command = ["localedef", "--force", locales / "thousandths"]
+    subprocess.run(command, input=MONETARY_LOCALE, capture_output=True, check=False)
+    with monkeypatch.context() as patch:
+        patch.setenv("LOCPATH", str(locales))
+        server = start_server("postgres", lc_monetary="thousandths")
+    database = cleanup.enter_context(server.create_database())
+    database.run(
+        "CREATE DOMAIN price AS MONEY",
+        "CREATE TABLE t (id INT PRIMARY KEY, cash MONEY, prices price[])",
+        "INSERT INTO t VALUES (1, (-1234.567)::money, ARRAY[5::money])",
+    )
+    flow = Flow(database, kafka, new_freshet)
+
+    def last_record():
+        flow.freshet.wait()
+        return kafka.read(flow.topic())[-1].value
+
+    flow.start(format="flat", decimals="string")
+    assert last_record() == {"id": 1, "cash": "-1234.567", "prices": ["5.000"]}
+    server.restart(lc_monetary="C")
+    assert last_record() == {"id": 1, "cash": "-12345.67", "prices": ["50.00"]}
+
+
 def test_check_names_each_mistake(database, kafka, flow):
     def refusal(**options):
         flow.freshet.configure(kafka=flow.options(**options))
@@ -339,6 +393,7 @@ def test_check_names_each_mistake(database, kafka, flow):
     assert "no property `lingr.ms`" in refusal(properties={"lingr.ms": 1})
     assert "`security.protocol` cannot be set" in refusal(properties={"security.protocol": "ssl"})
     assert "needs a user and a password" in refusal(user="app")
+    assert "1 to 150 letters" in refusal(prefix="p" * 151)
     kafka.create_topic(flow.checkpoint_topic)
     assert "cleanup.policy=compact" in refusal()
     database.run("CREATE TABLE `a b` (id INT PRIMARY KEY)", "CREATE TABLE a_b (id INT PRIMARY KEY)")

@@ -16,6 +16,7 @@ from relay_support import TableTopic, envelope, json_rows, stall_of
 pytestmark = pytest.mark.xdist_group("jvm")
 
 AS_JSON = [{"table": "orders", "as": "json"}]
+EMBED = {"table": "u", "match": {"id": "id"}}
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def test_envelopes_feed_every_kind_of_entry(kafka, redis, relay):
         topic.put(row_id, status=status, total=row_id + 0.5, card="4111", note=None)
     topic.producer.flush()
     redis.client.set("page::1", "cached")
-    freshet = relay(topic)
+    freshet = relay(topic, source=topic.source(early_invalidation=True))
     freshet.configure(
         tables={"orders": {"exclude": ["card"]}},
         keys=[
@@ -74,6 +75,37 @@ def test_envelopes_feed_every_kind_of_entry(kafka, redis, relay):
     assert "nothing to compare" in freshet.run("verify", expect=2).stderr
 
 
+def test_invalidation_needs_topics_that_waited_for_visibility(kafka, relay):
+    topic = TableTopic(kafka)
+    freshet = relay(topic)
+    freshet.configure(invalidate=[{"key": "page:{id}", "table": "orders"}])
+    assert "before a SELECT sees its change" in freshet.run("run", expect=2).stderr
+    kafka.create_topic(f"freshet-gaps.{topic.prefix}")
+    freshet.run("check")
+
+
+def test_a_topic_that_is_given_more_partitions_is_not_read_out_of_order(kafka, redis, relay):
+    topic = TableTopic(kafka)
+    topic.put(1, v="old")
+    freshet = relay(topic)
+    freshet.start(keys=AS_JSON, history={"tables": ["orders"]})
+    topic.reach(freshet)
+    kafka.grow_topic(topic.name, 2)
+    assert "freshet backfill orders" in stall_of(freshet, "given more partitions")
+    (gap,) = eventually(lambda: history(freshet, "--op", "gap"), "a gap in the history")
+    assert "given more partitions" in gap["reason"]
+
+    freshet.stop()
+    kafka.delete_topic(topic.name)
+    topic = TableTopic(kafka, 2, prefix=topic.prefix)
+    topic.put(2, 1, v="new")
+    topic.producer.flush()
+    freshet.start(keys=AS_JSON)
+    stall_of(freshet, "given more partitions")
+    freshet.run("backfill", "orders")
+    assert json_rows(redis) == topic.rows
+
+
 def test_flat_records_and_their_deletes(kafka, redis, relay):
     topic = TableTopic(kafka)
     topic.send({"id": 9}, None)  # All that compaction has left of a row.
@@ -92,6 +124,18 @@ def test_flat_records_and_their_deletes(kafka, redis, relay):
     freshet.stop()
     freshet.configure(keys=[{"key": "by:{v}", "table": "orders", "as": "set"}])
     assert "are flat" in freshet.run("check", expect=2).stdout
+
+
+def test_a_record_of_too_many_columns_and_a_template_without_the_key(kafka, relay):
+    topic = TableTopic(kafka)
+    topic.put(1, v="a")
+    topic.put(2, **{f"c{n}": n for n in range(4096)})
+    topic.producer.flush()
+    freshet = relay(topic)
+    freshet.configure(keys=[{"key": "by:{v}", "table": "orders"}])
+    assert "unique" in freshet.run("run", expect=2).stderr
+    freshet.start(keys=AS_JSON)
+    stall_of(freshet, "over 4,096 columns")
 
 
 def test_a_value_that_a_record_leaves_out_is_kept(kafka, redis, search_name, opensearch, relay):
@@ -390,6 +434,16 @@ def test_freshet_reads_what_freshet_writes(kafka, database, redis, new_freshet, 
         writer.wait(60)
         reader.wait(60)
         assert_mirrored(database, redis, "t")
+    if options or database.is_postgres:
+        return
+
+    # Keys move to other partitions, so the writer sends every row again, and the reader with it.
+    kafka.grow_topic(f"{prefix}.{database.name}.t", 5)
+    eventually(lambda: "has more partitions" in writer.log, "a gap")
+    database.execute("UPDATE t SET tier = 8")
+    writer.wait(60)
+    reader.wait(60)
+    assert_mirrored(database, redis, "t")
 
 
 def test_a_broker_that_is_down_is_a_stall(redis, new_freshet):
@@ -405,6 +459,14 @@ def test_a_broker_that_is_down_is_a_stall(redis, new_freshet):
         ({"keys": [{"table": "t", "load": "on_demand"}]}, "`load: on_demand` needs a database"),
         ({"keys": [{"table": "t", "write": "through"}]}, "`write` needs a database"),
         ({"keys": [{"key": "k", "query": "SELECT 1", "refresh": "1s"}]}, "`query` needs a"),
+        ({"keys": [{"table": "t", "embed": {"u": EMBED}}]}, "`embed` needs a database"),
+        ({"keys": [{"key": "k", "table": "t", "as": "stream"}]}, "`as: stream` needs a"),
+        ({"keys": [{"key": "k", "table": "t", "as": "channel"}]}, "`as: channel` needs a"),
+        ({"history": {"tables": "t", "backfill": "off"}}, "`backfill` needs a"),
+        ({"verify": {"every": "1h"}}, "`verify` needs a"),
+        ({"kafka": {"brokers": "127.0.0.1:1", "tables": "t"}}, "`kafka` needs a"),
+        ({"kurrentdb": {"url": "kdb://127.0.0.1:1", "tables": "t"}}, "`kurrentdb` needs a"),
+        ({"source": {"url": "kafka://127.0.0.1:1/p", "session_timeout": "6m"}}, "out of range"),
         ({"source": "kafka://127.0.0.1:1"}, "must end with the prefix"),
         ({"source": {"url": "kafka://127.0.0.1:1/p", "skip": ["t:1"]}}, "does not name a record"),
     ],

@@ -93,6 +93,49 @@ def test_a_full_disk_and_a_closed_index_lose_nothing(database, indexer, search_f
     assert "0 rejected" in indexer.freshet.run("rejected").stdout
 
 
+@pytest.mark.usefixtures("table")
+@pytest.mark.parametrize("adopted", [False, True])
+def test_an_index_restored_from_a_snapshot_is_rebuilt(database, indexer, adopted):
+    if adopted:
+        indexer.server.call("PUT", f"/{indexer.index('t')}/_doc/1", {"id": 1, "n": 0})
+    indexer.start(TABLE | {"adopt": adopted}, backfill=not adopted)
+    indexer.freshet.wait()
+    restore = indexer.server.snapshot(indexer.index("t"))
+    database.execute("UPDATE t SET id = 2")
+    assert numbers(indexer) == {2: 0}
+    restore()
+    assert numbers(indexer) == {2: 0}
+
+
+@pytest.mark.usefixtures("table")
+def test_a_silent_server_does_not_hold_up_a_stop(database, indexer, search_front, cleanup):
+    indexer.start(TABLE, url=search_front.url)
+    indexer.freshet.wait()
+    asked, over = threading.Event(), threading.Event()
+    cleanup.callback(over.set)
+
+    def keep_silent(request):
+        if request.method != "GET":
+            asked.set()
+            over.wait()
+
+    search_front.intercept = keep_silent
+    database.execute("UPDATE t SET n = 1")
+    assert asked.wait(20)
+    indexer.freshet.stop()  # It has 30 s, and a request has 40.
+    assert "a server that is not answering" in indexer.freshet.log
+    indexer.start(TABLE)
+    assert numbers(indexer) == {1: 1}
+
+
+@pytest.mark.slow
+def test_too_many_refused_documents_are_a_stall(database, indexer):
+    create_items(database, 100_001)
+    strict = {"properties": {"n": {"type": "geo_point"}}}
+    indexer.start(TABLE | {"mappings": strict})
+    eventually(lambda: "over 100,000 documents" in indexer.freshet.log, "the stall", 120)
+
+
 def test_no_request_holds_an_excluded_column(database, indexer, search_front):
     database.run(
         "CREATE TABLE t (id INT PRIMARY KEY, n VARCHAR(9), ssn VARCHAR(9), boss INT)",

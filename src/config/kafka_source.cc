@@ -55,6 +55,7 @@ void ReadKafkaSource(Reader& reader, const Value& value) {
         [&](const Value& v) {
           source->keep_added_fields = reader.Choice(v, {"drop", "keep"}) == 1;
         }},
+       {"early_invalidation", [&](const Value& v) { source->early_invalidation = reader.Flag(v); }},
        {"skip", skip}},
       "url");
   source->prefix = source->connection.endpoint.database;

@@ -17,7 +17,8 @@ struct KafkaSourceConfig {
   std::chrono::milliseconds session_timeout{10'000};
   std::optional<bool> postgres;  // Which database flat records come from, if that is given.
   bool keep_added_fields = false;
-  std::set<std::string> skip;  // Each is <topic>:<partition>:<offset>.
+  bool early_invalidation = false;  // Whether `invalidate` may run from topics that are not gated.
+  std::set<std::string> skip;       // Each is <topic>:<partition>:<offset>.
 };
 
 }  // namespace freshet

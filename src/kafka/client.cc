@@ -141,7 +141,7 @@ int Client::OnSocket(int domain, int type, int protocol, void* opaque) {
   return socket(domain, type | SOCK_CLOEXEC, protocol);
 }
 
-std::map<std::string, int32_t> Client::Topics() {
+std::map<std::string, int32_t> Client::Topics(Scope scope) {
   const auto failures = [this] {
     const std::scoped_lock lock(mutex_);
     return failures_;
@@ -149,7 +149,8 @@ std::map<std::string, int32_t> Client::Topics() {
   const rd_kafka_metadata_t* answer = nullptr;
   // Short waits come first, to notice a refusal early. Together they come to about kTimeoutMs.
   for (int wait_ms = kTimeoutMs / 128;; wait_ms *= 2) {
-    const auto code = rd_kafka_metadata(get(), 1, nullptr, &answer, wait_ms);
+    const auto code =
+        rd_kafka_metadata(get(), scope == Scope::kAll ? 1 : 0, nullptr, &answer, wait_ms);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) break;
     const bool refused = code == RD_KAFKA_RESP_ERR__TRANSPORT &&
                          failures() > connection_.endpoint.other_hosts.size();

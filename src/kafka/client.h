@@ -73,9 +73,11 @@ class Client {
   rd_kafka_t* get() const { return handle_.get(); }
   void* context() const { return context_; }
 
+  enum class Scope : uint8_t { kAll, kInUse };
+
   // The cluster's topics, each with its number of partitions. Makes none. Call it first: it throws
   // as soon as the brokers have refused the connection, the certificate or the login.
-  std::map<std::string, int32_t> Topics();
+  std::map<std::string, int32_t> Topics(Scope scope = Scope::kAll);
 
   // The error for `code`, met while trying to do something such as "write to topic t". For a
   // timeout or a lost connection, it names what last went wrong with a broker.

@@ -177,33 +177,40 @@ Offsets Cluster::Look(const std::vector<Partition>& partitions, int64_t which) {
 }
 
 std::optional<Sample> Cluster::Newest(const Topic& topic) {
-  const Offsets starts = Starts(PartitionsOf(topic));
-  Offsets ends = Ends(PartitionsOf(topic));
-  std::erase_if(ends, [&](const auto& end) { return end.second <= starts.at(end.first); });
-  if (ends.empty()) return std::nullopt;
+  Offsets starts = Starts(PartitionsOf(topic));
+  const Offsets ends = Ends(PartitionsOf(topic));
+  for (auto& [partition, start] : starts) {
+    start = std::max(start, ends.at(partition) - kSampleRecords);
+  }
+  Sampling sampling(topic.decoding);
+  Read(starts, ends, [&](const rd_kafka_message_t& message) { sampling.Show(message); });
+  return sampling.latest;
+}
+
+void Cluster::Read(const Offsets& from, Offsets to,
+                   const std::function<void(const rd_kafka_message_t&)>& show) {
+  std::erase_if(to, [&](const auto& end) { return end.second <= from.at(end.first); });
+  if (to.empty()) return;
+  const std::string topic = to.begin()->first.first;
   // Only one that has stopped all of its partitions is kept.
   std::unique_ptr<Fetcher> fetcher = std::move(sampler_);
   if (!fetcher) fetcher = std::make_unique<Fetcher>(config_.kafka_source->connection, false);
-  for (const auto& [partition, end] : ends) {
-    fetcher->Start(partition, std::max(starts.at(partition), end - kSampleRecords));
-  }
-  Sampling sampling(topic.decoding);
-  while (!ends.empty()) {
+  for (const auto& [partition, end] : to) fetcher->Start(partition, from.at(partition));
+  while (!to.empty()) {
     const kafka::MessagePtr message = fetcher->Next(std::chrono::milliseconds(kafka::kTimeoutMs));
     const auto code = message ? message->err : RD_KAFKA_RESP_ERR__TIMED_OUT;
     const bool at_end = code == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     if (!at_end) {
-      fetcher->client().Require(code, "read " + topic.name);
-      sampling.Show(*message);
+      fetcher->client().Require(code, "read " + topic);
+      show(*message);
     }
-    const Partition partition{topic.name, message->partition};
-    if (at_end || message->offset + 1 >= ends[partition]) {
+    const Partition partition{topic, message->partition};
+    if (at_end || message->offset + 1 >= to[partition]) {
       fetcher->Stop(partition);
-      ends.erase(partition);
+      to.erase(partition);
     }
   }
   sampler_ = std::move(fetcher);
-  return sampling.latest;
 }
 
 void Cluster::Join(const std::set<std::string>& topics) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -70,6 +71,9 @@ class Cluster {
   // Past the records of open transactions too.
   Offsets Ends(const std::vector<Partition>& partitions);
   std::optional<Sample> Newest(const Topic& topic);
+  // Shows the records of one topic from `from` up to `to`, committed or not. It must have them.
+  void Read(const Offsets& from, Offsets to,
+            const std::function<void(const rd_kafka_message_t&)>& show);
 
   // Does nothing if they are the topics of the last call.
   void Join(const std::set<std::string>& topics);

@@ -58,6 +58,7 @@ std::string TopicPlace::Serialize() const {
   std::string text = fmt::format("{} state {} - truncated {} {} gap {} {}", kTopicFormat,
                                  sweeping ? "sweeping" : "open", truncated.time_ns,
                                  truncated.offset, gap.time_ns, gap.offset);
+  if (partitions > 0) text += fmt::format(" partitions {} -", partitions);
   for (const auto& [definition, pass] : passes) {
     text += fmt::format(" pass {} {}", definition, pass);
   }
@@ -78,6 +79,8 @@ TopicPlace TopicPlace::Parse(std::string_view text) {
     } else if (kind == "truncated" || kind == "gap") {
       (kind == "gap" ? place.gap : place.truncated) = {NumberOfPlace(a),
                                                        NumberOfPlace<uint64_t>(b)};
+    } else if (kind == "partitions") {
+      place.partitions = NumberOfPlace<int32_t>(a);
     } else if (kind == "pass") {
       place.passes[std::string(a)] = b;
     } else if (kind == "key") {

@@ -33,6 +33,7 @@ struct TopicPlace {
   std::map<int32_t, int64_t> starts;          // By partition: where a pass begins, if not at 0.
   debezium::Moment truncated;                 // Rows from before it are passed over.
   debezium::Moment gap;                       // The last report of one that has been dealt with.
+  int32_t partitions = 0;                     // How many it had. Zero if that is not known.
   bool sweeping = false;                      // No partition may write.
 
   std::string Serialize() const;

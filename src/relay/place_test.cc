@@ -21,6 +21,7 @@ TEST(Place, FormatOneKeepsItsText) {
       "topic/1 state sweeping - truncated 5 6 gap 7 8 pass d a1 key an%20id 1 start 2 40";
   EXPECT_EQ(topic.Serialize(), topic_text);
   EXPECT_EQ(TopicPlace::Parse(topic_text), topic);
+  EXPECT_EQ(TopicPlace::Parse(TopicPlace{.partitions = 3}.Serialize()).partitions, 3);
 }
 
 TEST(Place, RefusesWhatItDoesNotKnow) {

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "pipeline/survey.h"
+#include "relay/late_writes.h"
 
 namespace freshet::relay {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 // A sweep commits after each page of keys.
 constexpr std::chrono::seconds kAbandonedAfter{10};
 constexpr int kMostTakeovers = 200;
+// The search sink has given up on a request by this long after it last held its checkpoint.
+constexpr std::chrono::seconds kLatestWrite{60};
 
 Error Sweeping() {
   return {ErrorKind::kBusy, "another process is removing the table's keys", "none is needed"};
@@ -22,6 +25,10 @@ Error Sweeping() {
 bool Names(const TopicPlace& place, const std::set<std::string>& definitions) {
   return std::ranges::equal(place.passes, definitions, {},
                             [](const auto& pass) { return pass.first; });
+}
+
+bool HasGrown(const TopicPlace& place, const Topic& topic) {
+  return place.partitions != 0 && place.partitions < topic.partitions;
 }
 
 // Calls `visit` with each page of the keys that match, until it returns false.
@@ -61,6 +68,7 @@ const Checkpoint& Steward::Watch() {
 std::optional<TopicPlace> Steward::Read() {
   TopicPlace place = TopicPlace::Parse(Watch().position);
   const bool settled = !place.sweeping && Names(place, topic_.Definitions()) &&
+                       place.partitions >= topic_.partitions &&
                        place.gap >= around_.gaps.Of(topic_.name).last;
   return settled ? std::optional(std::move(place)) : std::nullopt;
 }
@@ -105,6 +113,40 @@ void Steward::Settle() {
     if (std::exchange(sweeper_, stamp) != stamp) sweeper_seen_at_ = Clock::now();
     if (Clock::now() - sweeper_seen_at_ < kAbandonedAfter) throw Sweeping();
   }
+  const Gaps gaps = around_.gaps.Of(topic_.name);
+  const bool cut = place.gap < gaps.cut && !topic_.is_feed();
+  const auto cut_partitions = static_cast<int32_t>(cut ? gaps.starts.size() : 0);
+  RequireSettleable(place, cut_partitions >= topic_.partitions);
+  if (cut) {
+    place.starts = gaps.starts;
+    place.passes.clear();
+  }
+  const bool sweep = place.sweeping || !Names(place, definitions);
+  if (sweep || place.gap < gaps.last || place.partitions < topic_.partitions) {
+    seat->Take();
+    if (place.gap < gaps.last) {
+      place.gap = gaps.last;
+      NoteGap(gaps.reason, *seat, place);
+    } else if (HasGrown(place, topic_)) {
+      NoteGap("its topic was given more partitions, and a key's events may be out of order", *seat,
+              place);
+    }
+    place.partitions = std::max({place.partitions, topic_.partitions, cut_partitions});
+    if (sweep) {
+      Sweep(*seat, place, [&](const Progress& keys) {
+        // An index that was restored from a snapshot may be all that has the oldest rows.
+        if (!cut && is_search() && keys.definition.empty()) return IsWhole();
+        return cut || !definitions.contains(keys.definition);
+      });
+    } else {
+      seat->Store(place);
+    }
+  }
+  settled_ = true;
+}
+
+void Steward::RequireSettleable(const TopicPlace& place, bool starts_over) {
+  const std::set<std::string> definitions = topic_.Definitions();
   // Otherwise each would undo the other's work for ever.
   if (settled_ && !place.passes.empty() && !Names(place, definitions)) {
     throw Error(
@@ -123,35 +165,24 @@ void Steward::Settle() {
                     "to make its keys from the records that are left",
                     topic_.table));
   }
-  const Gaps gaps = around_.gaps.Of(topic_.name);
-  const bool cut = place.gap < gaps.cut && !topic_.is_feed();
-  if (cut) {
-    place.starts = gaps.starts;
-    place.passes.clear();
+  if (HasGrown(place, topic_) && !starts_over && !topic_.is_feed()) {
+    throw Error(
+        ErrorKind::kConfig,
+        fmt::format("{} was given more partitions, so a key's records lie in two, in no order",
+                    topic_.name),
+        fmt::format("make the topic anew, have the table sent again, and run `freshet backfill "
+                    "{}`; if Freshet writes it, a snapshot is on its way",
+                    topic_.table));
   }
-  const bool sweep = place.sweeping || !Names(place, definitions);
-  if (sweep || place.gap < gaps.last) {
-    seat->Take();
-    Heed(gaps, *seat, place);
-    if (sweep) {
-      Sweep(*seat, place,
-            [&](const Progress& keys) { return cut || !definitions.contains(keys.definition); });
-    } else {
-      seat->Store(place);
-    }
-  }
-  settled_ = true;
 }
 
-void Steward::Heed(const Gaps& gaps, Seat& seat, TopicPlace& place) const {
-  if (place.gap >= gaps.last) return;
-  place.gap = gaps.last;
-  log::Warning("table {}: its topic lacks records: {}", topic_.table, gaps.reason);
-  around_.exchange.CountGap(topic_.table + ": " + gaps.reason);
+void Steward::NoteGap(const std::string& reason, Seat& seat, const TopicPlace& place) const {
+  log::Warning("table {}: its topic lacks records: {}", topic_.table, reason);
+  around_.exchange.CountGap(topic_.table + ": " + reason);
   if (!topic_.is_feed()) return;
   if (auto plan = BindAnyhow(place)) {
     const View& feed = seat.Begin(std::move(plan)).feeds.front();
-    seat.sink().NoteGap(feed, {gaps.reason});
+    seat.sink().NoteGap(feed, {reason});
   }
 }
 
@@ -161,11 +192,13 @@ void Steward::Sweep(Seat& seat, TopicPlace place,
   const std::set<std::string> definitions = topic_.Definitions();
   Checkpoint stored = seat.stored();
   PatternIndex patterns;
+  bool keys_changed = false;
   for (const ProgressOf kind : {ProgressOf::kView, ProgressOf::kRule}) {
     for (auto& [pattern, progress] : stored.Of(kind)) {
       if (!progress.sweep && !doomed(progress)) continue;
       // The keys of a rule that has been removed are the application's.
       if (kind == ProgressOf::kRule && !definitions.contains(progress.definition)) continue;
+      keys_changed |= !progress.definition.empty() && !definitions.contains(progress.definition);
       progress = {.definition = progress.definition, .sweep = true};
       sink.SetProgress(kind, pattern, &progress);
       patterns.Add(KeyPattern::FromText(pattern));
@@ -179,7 +212,7 @@ void Steward::Sweep(Seat& seat, TopicPlace place,
   place.sweeping = true;
   seat.Store(place);
 
-  StopPartitions();
+  StopPartitions(place, keys_changed);
   RemoveKeys(seat, place, patterns);
   for (const ProgressOf kind : {ProgressOf::kView, ProgressOf::kRule}) {
     for (const auto& [pattern, progress] : stored.Of(kind)) {
@@ -191,10 +224,16 @@ void Steward::Sweep(Seat& seat, TopicPlace place,
   seat.Store(place);
 }
 
-void Steward::StopPartitions() const {
+// With `keys_changed`, the last owners may have written under keys that no entry gives now.
+void Steward::StopPartitions(const TopicPlace& place, bool keys_changed) {
+  bool must_wait = false;
   for (int32_t partition = 0, tries = 1; partition < topic_.partitions; ++tries) {
     try {
-      Open(partition)->Take();
+      const std::unique_ptr<Seat> seat = Open(partition);
+      seat->Take();
+      const bool writing = is_search() && seat->stored().ahead > 0;
+      must_wait |= writing && keys_changed;
+      if (writing && !keys_changed) OutdoLateWrites(*this, place, partition, *seat);
       around_.exchange.ReportAlive();
       ++partition;
       tries = 0;
@@ -204,6 +243,15 @@ void Steward::StopPartitions() const {
       if (!raced || tries == kMostTakeovers) throw;
     }
   }
+  if (must_wait && !late_writes_end_) late_writes_end_ = Clock::now() + kLatestWrite;
+  if (must_wait && Clock::now() < *late_writes_end_) {
+    throw Error(
+        ErrorKind::kBusy,
+        fmt::format("writes under the last entries for `{}` may still reach the search server",
+                    topic_.table),
+        "none is needed: the rebuild begins within a minute");
+  }
+  late_writes_end_.reset();
 }
 
 void Steward::RemoveKeys(Seat& seat, const TopicPlace& place, const PatternIndex& patterns) const {
@@ -267,11 +315,14 @@ void Steward::Own(const Plan& plan) {
     return std::ranges::all_of(
         views, [&](const View& view) { return progress.contains(view.pattern.text()); });
   };
-  if (TopicPlace::Parse(seen.position).key.empty() || !all_in(plan.views, seen.views) ||
+  // The topic's checkpoint names the indexes, so that it is lost with one, and a sweep follows.
+  const bool attach = is_search() && owned_.empty();
+  if (attach || TopicPlace::Parse(seen.position).key.empty() || !all_in(plan.views, seen.views) ||
       !all_in(plan.rules, seen.rules)) {
     const std::unique_ptr<Seat> seat = OpenIdle();
     if (const auto problems = Trespasses(plan, *seat); !problems.empty()) throw Combine(problems);
     seat->Take();
+    if (is_search()) seat->sink().Begin(plan);
     for (const std::vector<View>* views : {&plan.views, &plan.rules}) {
       for (const View& view : *views) {
         const Progress progress{.definition = topic_.DefinitionOf(view.entry), .ready = true};
@@ -330,6 +381,7 @@ void Steward::Refill() {
   const Gaps gaps = around_.gaps.Of(topic_.name);
   place.starts = gaps.starts;
   place.gap = gaps.last;
+  place.partitions = topic_.partitions;
   seat->Take();
   Sweep(*seat, place, [](const Progress&) { return true; });
 }

@@ -31,7 +31,9 @@ struct Surroundings {
 //   1. The topic's checkpoint is marked `sweeping`, with new passes for the entries concerned.
 //   2. Each partition's checkpoint is taken, which stops its owner. That one waits for the mark to
 //      go, and then starts the new passes.
-//   3. The keys are removed, and then the mark.
+//   3. Bulks that may still be on their way to a search server are outdone (late_writes.h), or else
+//      waited out.
+//   4. The keys are removed, and then the mark.
 //
 // Any process finishes a sweep that has been abandoned. Calls throw kBusy during another's sweep.
 class Steward {
@@ -70,11 +72,13 @@ class Steward {
   std::vector<std::string> Installed(bool remove);
 
  private:
+  bool is_search() const { return topic_.config.sink == SinkKind::kSearch; }
   const Checkpoint& Watch();
   std::unique_ptr<Seat> OpenIdle() const;
+  void RequireSettleable(const TopicPlace& place, bool starts_over);
   void Sweep(Seat& seat, TopicPlace place, const std::function<bool(const Progress&)>& doomed);
-  void StopPartitions() const;
-  void Heed(const Gaps& gaps, Seat& seat, TopicPlace& place) const;
+  void StopPartitions(const TopicPlace& place, bool keys_changed);
+  void NoteGap(const std::string& reason, Seat& seat, const TopicPlace& place) const;
   void RemoveKeys(Seat& seat, const TopicPlace& place, const PatternIndex& patterns) const;
 
   Topic topic_;
@@ -84,6 +88,7 @@ class Steward {
   bool settled_ = false;
   Stamp sweeper_;
   Clock::time_point sweeper_seen_at_;
+  std::optional<Clock::time_point> late_writes_end_;  // While a sweep waits them out.
 };
 
 }  // namespace freshet::relay

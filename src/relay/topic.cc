@@ -83,6 +83,21 @@ void CheckTableNames(const Config& config, const std::vector<Suffix>& suffixes, 
   }
 }
 
+// Only Freshet's Kafka sink, which is known by its topic of gaps, waits until a change is visible.
+void CheckGate(const Topic& topic, Topics& topics) {
+  const Config& config = topic.config;
+  if (config.invalidate.empty() || topics.has_gaps || config.kafka_source->early_invalidation)
+    return;
+  topics.problems.push_back(config.ErrorAt(
+      config.invalidate.front().table.line,
+      fmt::format("Freshet does not write {}, so a record can come before a SELECT sees its "
+                  "change, and after `invalidate` the application would cache the old row again",
+                  topic.name),
+      "put `invalidate` in a config whose `source` is the database, or have Freshet's `kafka` sink "
+      "write the topic; if your keys expire soon enough, add `early_invalidation: true` to the "
+      "source"));
+}
+
 std::set<std::string> ColumnsNamedIn(const Config& config) {
   std::set<std::string> names;
   for (const TableRule& rule : config.tables) {
@@ -180,6 +195,7 @@ Topics MatchTopics(const Config& config, const std::map<std::string, int32_t>& c
     Topic topic = NarrowTo(config, suffix, bare_uses[suffix.bare()] > 1);
     topic.name = prefix + suffix.qualified;
     topic.partitions = cluster.at(topic.name);
+    CheckGate(topic, topics);
     if (topic.config.keys.empty() && topic.config.invalidate.empty()) {
       topics.unmapped.push_back(std::move(topic));
     } else {

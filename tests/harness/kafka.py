@@ -23,7 +23,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.process import HOST, REPOSITORY, Process, eventually, free_port, tail
 from harness.server import Server, Settings
@@ -133,6 +133,10 @@ class Kafka:
         self.admin.create_topics([topic])[name].result()
         eventually(lambda: name in self.topics(), f"the topic {name}")
 
+    def grow_topic(self, name: str, partitions: int) -> None:
+        self.admin.create_partitions([NewPartitions(name, partitions)])[name].result()
+        eventually(lambda: self.topics()[name] == partitions, f"the partitions of {name}")
+
     def delete_topic(self, name: str) -> None:
         self.admin.delete_topics([name])[name].result()
         eventually(lambda: name not in self.topics(), f"the topic {name} to go")
@@ -145,6 +149,10 @@ class Kafka:
         """Of all partitions together. The marker that ends a transaction takes an offset too."""
         partitions = range(self.topics().get(topic, 0))
         return sum(self._ends(topic, partitions, committed).values())
+
+    def committed_end(self, topic: str) -> int:
+        """The same for a topic of one partition, in one request."""
+        return self._ends(topic, range(1), committed=True)[0]
 
     def last(self, topic: str) -> Record | None:
         """The last committed record of a topic of one partition, unless many aborts follow it."""
@@ -226,6 +234,7 @@ class Listener:
     protocol: str
     settings: Settings
     port: int = field(default_factory=free_port)
+    advertised_port: int | None = None  # Of something that leads to `port`.
 
 
 class KafkaServer(Server):
@@ -244,7 +253,8 @@ class KafkaServer(Server):
         self._jvm_options = jvm_options
 
     def address(self, listener: str = "plaintext") -> str:
-        return f"{HOST}:{self.listeners[listener].port}"
+        own = self.listeners[listener]
+        return f"{HOST}:{own.advertised_port or own.port}"
 
     def _configure(self) -> Path:
         every = {**self.listeners, "controller": self._controller}
@@ -253,7 +263,9 @@ class KafkaServer(Server):
             "log.dirs": self.data,
             "controller.quorum.voters": f"1@{HOST}:{self._controller.port}",
             "listeners": ",".join(urls.values()),
-            "advertised.listeners": ",".join(urls[name] for name in self.listeners),
+            "advertised.listeners": ",".join(
+                f"{name.upper()}://{self.address(name)}" for name in self.listeners
+            ),
             "listener.security.protocol.map": ",".join(
                 f"{name.upper()}:{each.protocol}" for name, each in every.items()
             ),

@@ -5,9 +5,11 @@ import http.client
 import json
 import os
 import pwd
+import secrets
 import shutil
 import ssl
 import subprocess
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -82,6 +84,19 @@ class SearchClient:
         for index in self.indexes(pattern):
             self.call("DELETE", f"/{index}")
 
+    def snapshot(self, name: str) -> Callable[[], None]:
+        """Of the one index behind `name`. Returns what restores it over that index."""
+        (index,) = self.indexes(name)
+        self.call("PUT", f"/_snapshot/{name}", {"type": "fs", "settings": {"location": name}})
+        path = f"/_snapshot/{name}/{secrets.token_hex(4)}"
+        self.call("PUT", f"{path}?wait_for_completion=true", {"indices": index})
+
+        def restore() -> None:
+            self.call("POST", f"/{index}/_close")
+            self.call("POST", f"{path}/_restore?wait_for_completion=true")
+
+        return restore
+
 
 class OpenSearch(Server):
     """One node with no security plugin. `for_speed` trades a quick start for throughput."""
@@ -121,6 +136,7 @@ class OpenSearch(Server):
             "http.port": self.port,
             "transport.port": 0,
             "path.data": self.data,
+            "path.repo": self.folder / "snapshots",
             "path.logs": self.folder / "logs",
             **self.settings,
         }

@@ -51,6 +51,17 @@ bool HasShrunk(const Ends& reached, const Ends& ends) {
   return false;
 }
 
+bool IsAnother(const Ends& reached, const Ends& ends) {
+  return HasShrunk(reached, ends) || (!reached.empty() && ends.size() > reached.size());
+}
+
+// A broker that has just started may not know of them all, so no number is lowered.
+void Admin::NoticeNewPartitions() {
+  for (const auto& [topic, count] : client_.Topics(Client::Scope::kInUse)) {
+    partitions_[topic] = std::max(Partitions(topic), count);
+  }
+}
+
 void Admin::Refresh(const std::string& topic) {
   const TopicPtr handle(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr));
   const rd_kafka_metadata_t* answer = nullptr;

@@ -16,6 +16,9 @@ using Ends = std::vector<int64_t>;
 // Whether a topic that had `reached` and now has `ends` has lost records.
 bool HasShrunk(const Ends& reached, const Ends& ends);
 
+// The same, or has been given more partitions, so that its keys have moved.
+bool IsAnother(const Ends& reached, const Ends& ends);
+
 struct TopicSpec {
   std::string name;
   int32_t partitions = -1;
@@ -32,7 +35,8 @@ class Admin {
   // Asks the brokers again which topics there are.
   void Refresh() { partitions_ = client_.Topics(); }
   void Refresh(const std::string& topic);  // The same for one topic.
-  // As of the last Refresh(). Zero for a topic that does not exist.
+  void NoticeNewPartitions();              // Of the topics that the client is using.
+  // As of the last of those. Zero for a topic that does not exist.
   int32_t Partitions(const std::string& topic) const;
 
   // Makes those that do not exist, and waits until they can be written to.

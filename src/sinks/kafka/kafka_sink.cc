@@ -20,7 +20,8 @@ namespace {
 int64_t Total(const Ends& ends) { return std::reduce(ends.begin(), ends.end()); }
 
 Error TopicLost(const std::string& topic) {
-  return {ErrorKind::kSinkLost, fmt::format("the topic {} was deleted, or has lost records", topic),
+  return {ErrorKind::kSinkLost,
+          fmt::format("the topic {} was deleted, has lost records, or has more partitions", topic),
           "none is needed"};
 }
 
@@ -34,7 +35,9 @@ class KafkaSink final : public Sink {
   }
 
   std::vector<Error> Check(const Plan& plan) override {
-    return plan_ == nullptr ? layout_.Check(plan, admin_) : std::vector<Error>();
+    if (plan_ == nullptr) return layout_.Check(plan, admin_);
+    admin_.NoticeNewPartitions();  // For Probe().
+    return {};
   }
 
   void Claim() override {
@@ -55,7 +58,7 @@ class KafkaSink final : public Sink {
     const std::map<std::string, Ends> now = admin_.EndsOf(topics);
     lost_.clear();
     for (const auto& [table, witness] : stored_.witnesses) {
-      if (!stored_.checkpoint || !HasShrunk(witness.ends, now.at(witness.topic))) continue;
+      if (!stored_.checkpoint || !IsAnother(witness.ends, now.at(witness.topic))) continue;
       lost_.insert(table);
       stored_.checkpoint->feeds[table] = {};
     }
@@ -70,7 +73,7 @@ class KafkaSink final : public Sink {
     for (const auto& [topic, own] : ends) producer_.Open(topic).reached = own;
     for (const auto& [table, witness] : stored_.witnesses) {
       const auto now = ends.find(witness.topic);
-      if (now != ends.end() && HasShrunk(witness.ends, now->second)) throw TopicLost(witness.topic);
+      if (now != ends.end() && IsAnother(witness.ends, now->second)) throw TopicLost(witness.topic);
     }
 
     const Checkpoint stored = stored_.checkpoint.value_or(Checkpoint());
@@ -102,7 +105,10 @@ class KafkaSink final : public Sink {
 
   void NoteGap(const View& feed, const Gap& gap) override {
     const bool lost = lost_.erase(feed.schema->name) > 0;
-    SendGap(feed, {lost ? "its topic was deleted" : gap.reason, gap.snapshot_follows}, false);
+    SendGap(feed,
+            {lost ? "its topic was deleted, or given more partitions" : gap.reason,
+             gap.snapshot_follows},
+            false);
   }
 
   std::vector<OwnGap> TakeOwnGaps() override { return std::exchange(own_gaps_, {}); }
@@ -130,8 +136,8 @@ class KafkaSink final : public Sink {
   void Probe() override {
     for (const auto& [topic, ends] : admin_.EndsOf(OpenTopics())) {
       Outlet& outlet = producer_.Open(topic);
-      if (!ends.empty() && !HasShrunk(outlet.reached, ends)) continue;
-      outlet.shrunk = true;
+      if (!ends.empty() && !IsAnother(outlet.reached, ends)) continue;
+      outlet.replaced = true;
       RequireOwnTopics();
       for (const View& feed : plan_->feeds) {
         if (&WriterOf(feed).outlet() == &outlet && Total(outlet.reached) > 0) Finish();
@@ -182,7 +188,7 @@ class KafkaSink final : public Sink {
 
   void RequireOwnTopics() {
     for (const TopicSpec* topic : {&layout_.checkpoint, &layout_.gaps}) {
-      if (producer_.Open(topic->name).shrunk) throw TopicLost(topic->name);
+      if (producer_.Open(topic->name).replaced) throw TopicLost(topic->name);
     }
   }
 
@@ -190,16 +196,16 @@ class KafkaSink final : public Sink {
   void Finish() {
     producer_.Flush();
     RequireOwnTopics();
-    const Outlet* shrunk = nullptr;
+    const Outlet* replaced = nullptr;
     for (size_t i = 0; i < tables_.size(); ++i) {
       const std::string& table = plan_->feeds[i].schema->name;
       const Outlet& outlet = tables_[i].outlet();
       int64_t& witnessed = tables_[i].witnessed;
-      if (outlet.shrunk) {
+      if (outlet.replaced) {
         // No topic is as long as this, so the next Load() finds the loss too.
         const Witness witness{outlet.name, {INT64_MAX}};
         checkpoint_->SetWitness(table, &witness);
-        shrunk = &outlet;
+        replaced = &outlet;
       } else if (Total(outlet.reached) > 2 * witnessed) {
         const Witness witness{outlet.name, outlet.reached};
         checkpoint_->SetWitness(table, &witness);
@@ -207,7 +213,7 @@ class KafkaSink final : public Sink {
       }
     }
     producer_.Commit();
-    if (shrunk != nullptr) throw TopicLost(shrunk->name);
+    if (replaced != nullptr) throw TopicLost(replaced->name);
   }
 
   void ReportOwnGap(const View& feed, const Gap& gap, bool emptied = false) {

@@ -156,10 +156,13 @@ void Producer::OnDelivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* mess
     self.failed_ = &outlet;
   } else if (message->offset >= 0) {  // A record that was sent twice may have none.
     const auto partition = static_cast<size_t>(message->partition);
-    if (partition >= outlet.reached.size()) outlet.reached.resize(partition + 1);
+    if (partition >= outlet.reached.size()) {
+      outlet.replaced |= !outlet.reached.empty();
+      outlet.reached.resize(partition + 1);
+    }
     if (partition >= outlet.marked.size()) outlet.marked.resize(partition + 1);
     outlet.marked[partition] = message->offset + 2;
-    outlet.shrunk |= message->offset < outlet.reached[partition];
+    outlet.replaced |= message->offset < outlet.reached[partition];
     outlet.reached[partition] = message->offset + 1;
   }
 }

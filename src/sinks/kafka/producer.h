@@ -18,9 +18,10 @@ namespace freshet::kafka {
 struct Outlet {
   std::string name;
   TopicPtr handle;
-  Ends reached;         // Its partitions are known to have been at least this long.
-  Ends marked;          // And will be this long once the last commit's markers are written.
-  bool shrunk = false;  // A record landed before `reached`: it is not the topic that it was.
+  Ends reached;  // Its partitions are known to have been at least this long.
+  Ends marked;   // And will be this long once the last commit's markers are written.
+  // A record landed before `reached`, or in a further partition: it is not the topic that it was.
+  bool replaced = false;
 };
 
 struct Record {

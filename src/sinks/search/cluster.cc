@@ -24,6 +24,12 @@ std::string OwnIndexPrefix(const Config& config) {
 
 std::string PathOf(std::string_view index) { return "/" + PercentEncoded(index); }
 
+// A snapshot that is restored over an index leaves it its UUID, and gives it a new history.
+std::string UuidIn(Json about) {
+  return fmt::format("{}{}", TextAt(about, "/settings/index/uuid"),
+                     TextAt(about, "/settings/index/history/uuid"));
+}
+
 Listing::Listing(Client& client, const Config& config) : prefix_(OwnIndexPrefix(config)) {
   std::vector<std::string> lists{prefix_ + "*"};
   for (const auto& [name, index] : config.search->indexes) {
@@ -36,11 +42,12 @@ Listing::Listing(Client& client, const Config& config) : prefix_(OwnIndexPrefix(
   for (const std::string& list : lists) {
     const Json reply =
         client.Call("GET", fmt::format("/{}?ignore_unavailable=true&expand_wildcards=all&"
-                                       "filter_path=*.aliases,*.settings.index.uuid",
+                                       "filter_path=*.aliases,*.settings.index.uuid,"
+                                       "*.settings.index.history.uuid",
                                        list));
     for (const auto& [name, about] : MembersAt(reply, "")) {
       Index& index = indexes_[std::string(name)];
-      index.uuid = TextAt(about, "/settings/index/uuid");
+      index.uuid = UuidIn(about);
       for (const auto& [alias, options] : MembersAt(about, "/aliases"))
         index.aliases.emplace(alias);
     }
@@ -58,6 +65,12 @@ std::vector<std::string> Listing::Resolve(std::string_view name) const {
     if (index == name || about.aliases.contains(name)) found.push_back(index);
   }
   return found;
+}
+
+std::string Listing::UuidsBehind(std::string_view name) const {
+  std::string uuids;
+  for (const std::string& index : Resolve(name)) uuids += UuidOf(index);
+  return uuids;
 }
 
 bool Listing::IsForeign(std::string_view name) const {

@@ -18,6 +18,10 @@ std::string OwnIndexPrefix(const Config& config);
 // `/<index>`, for a URL.
 std::string PathOf(std::string_view index);
 
+// From the server's description of an index: text that differs once it has been made again, or
+// restored from a snapshot.
+std::string UuidIn(Json about);
+
 // The deployment's own indexes, and those that the configured names stand for, at one moment.
 class Listing {
  public:
@@ -34,6 +38,7 @@ class Listing {
 
   // The index called `name`, or those with that alias.
   std::vector<std::string> Resolve(std::string_view name) const;
+  std::string UuidsBehind(std::string_view name) const;
   bool IsForeign(std::string_view name) const;
 
  private:

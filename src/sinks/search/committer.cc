@@ -136,7 +136,8 @@ void Committer::Probe() {
   const Listing listing = generations_.List();
   State whole{.layout = stored_.layout};
   if (const auto lost = generations_.ForgetLost(listing, whole)) {
-    throw Error(ErrorKind::kSinkLost, fmt::format("the index {} is gone", *lost), "none is needed");
+    throw Error(ErrorKind::kSinkLost,
+                fmt::format("the index {} is gone, or has been restored", *lost), "none is needed");
   }
   for (const std::string& name : generations_.Misdirected(listing, stored_.layout)) {
     throw Error(ErrorKind::kSinkLost, fmt::format("the alias {} has been changed", name),

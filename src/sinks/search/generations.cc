@@ -71,10 +71,11 @@ std::optional<Error> Generations::TryOut(const View& view) const {
 
 Generation Generations::Make(const std::string& index, const std::string& definition) const {
   CreateIndex(client_, index, definition);
-  const Json reply = client_.Call("GET", PathOf(index) + "?filter_path=*.settings.index.uuid");
-  const std::string_view uuid = TextAt(reply, "/" + index + "/settings/index/uuid");
-  if (uuid.empty()) throw client_.Unreadable();
-  return {.index = index, .uuid = std::string(uuid)};
+  const Json reply = client_.Call("GET", PathOf(index) + "?filter_path=*.settings");
+  for (const auto& [name, about] : MembersAt(reply, "")) {
+    if (std::string uuid = UuidIn(about); !uuid.empty()) return {index, std::move(uuid)};
+  }
+  throw client_.Unreadable();
 }
 
 Generation Generations::MakeFor(const View& view, const std::string& index,
@@ -114,7 +115,9 @@ Generation Generations::Attach(const View& view) const {
   const std::string& name = view.entry.index;
   const Listing listing = List();
   if (auto error = Trespass(listing, view.entry)) throw *std::move(error);
-  if (listing.IsForeign(name)) return WithIds({.index = name}, view);
+  if (listing.IsForeign(name)) {
+    return WithIds({.index = name, .adopted = listing.UuidsBehind(name)}, view);
+  }
   const std::string stem = fmt::format("{}{}.v", prefix_, name);
   const std::string index = stem + HashHex(view.entry.variant).substr(0, 9);
   for (const std::string& holder : listing.Resolve(name)) {
@@ -140,7 +143,11 @@ std::optional<std::string> Generations::ForgetLost(const Listing& listing, State
     });
   }
   const auto forget = [&](Generation& generation) {
-    if (!generation.is_own() || listing.UuidOf(generation.index) == generation.uuid) return false;
+    const bool intact = generation.is_own()
+                            ? listing.UuidOf(generation.index) == generation.uuid
+                            : generation.adopted.empty() ||
+                                  listing.UuidsBehind(generation.index) == generation.adopted;
+    if (intact) return false;
     lost = std::exchange(generation, {}).index;
     return true;
   };

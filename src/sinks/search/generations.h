@@ -33,8 +33,8 @@ class Generations {
   // from other `mappings` or `settings`.
   Generation Attach(const View& view) const;
 
-  // Takes the indexes that are gone out of `state`, and owes their rows again. Returns the name of
-  // one, or nothing if all are there.
+  // Takes the indexes that are gone, or have been restored from a snapshot, out of `state`, and
+  // owes their rows again. Returns the name of one, or nothing if all are as they were left.
   std::optional<std::string> ForgetLost(const Listing& listing, State& state) const;
   // A configured name that does not stand for its live index.
   std::vector<std::string> Misdirected(const Listing& listing, const Layout& layout) const;

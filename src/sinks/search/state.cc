@@ -17,14 +17,15 @@ constexpr std::chrono::seconds kFenceTrustedFor{5};
 static_assert(kFenceTrustedFor + Backoff::kPatience + Client::kLongestRequest < kDeletesRemembered);
 
 std::string RenderGeneration(const Generation& generation) {
-  return fmt::format(R"({{"index":{},"uuid":{},"ids":"{}","hex":{:d}}})",
-                     json::Quoted(generation.index), json::Quoted(generation.uuid), generation.ids,
-                     generation.hex);
+  return fmt::format(R"({{"index":{},"uuid":{},"adopted":{},"ids":"{}","hex":{:d}}})",
+                     json::Quoted(generation.index), json::Quoted(generation.uuid),
+                     json::Quoted(generation.adopted), generation.ids, generation.hex);
 }
 
 Generation GenerationAt(Json json, const std::string& pointer) {
   return {.index = std::string(TextAt(json, pointer + "/index")),
           .uuid = std::string(TextAt(json, pointer + "/uuid")),
+          .adopted = std::string(TextAt(json, pointer + "/adopted")),
           .ids = std::string(TextAt(json, pointer + "/ids")),
           .hex = NumberAt(json, pointer + "/hex") != 0};
 }

@@ -16,7 +16,8 @@ struct Generation {
   std::string index;  // Empty for none.
   // A write to a deleted index makes another of that name. Empty for one that is not Freshet's.
   std::string uuid;
-  std::string ids;  // A hash of what its `_id`s are made of.
+  std::string adopted;  // For such a one, the UUIDs of what its name stood for.
+  std::string ids;      // A hash of what its `_id`s are made of.
   bool hex = false;
 
   bool exists() const { return !index.empty(); }

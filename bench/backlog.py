@@ -1,13 +1,17 @@
 """Times Freshet on any log that was written while it was stopped."""
 
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from bench import limits
 from bench.context import Bench
 from bench.figure import Figure, Reference, Target
-from harness import Database, Freshet, RedisServer
+from bench.gateway_bench import load_program
+from harness import Database, Freshet, RedisServer, eventually, free_port
+from harness.process import Process, is_listening
 
 _END = "the end of the backlog"
 
@@ -31,6 +35,19 @@ def seconds_until(freshet: Freshet, done: Callable[[], object]) -> float:
             raise RuntimeError(f"Freshet did not finish:\n{freshet.log[-2000:]}")
         time.sleep(0.002)
     return time.perf_counter() - start
+
+
+def delayed(bench: Bench, port: int, round_trip_us: int) -> int:
+    """A port that leads to `port`."""
+    if not round_trip_us:
+        return port
+    near = free_port()
+    log = Path(bench.cleanup.enter_context(tempfile.TemporaryDirectory())) / "log"
+    relay = Process([load_program("delay"), *map(str, (near, port, round_trip_us))], log)
+    bench.cleanup.callback(relay.kill)
+
+    eventually(lambda: is_listening(near), "the relay to listen")
+    return near
 
 
 class Backlog:

@@ -48,7 +48,7 @@ class Recorder:
         self.file = bench.cleanup.enter_context(closing(sqlite3.connect(path)))
 
     def last_id(self) -> int:
-        return int(self.file.execute("SELECT last_id FROM state").fetchall()[0][0])
+        return last_id(self.file)
 
     def drain(self, followers: int = 0) -> float:
         """Events a second for a backlog of updates to random rows, until the last is durable."""
@@ -71,24 +71,8 @@ class Recorder:
         return rate
 
     def insert_bare(self) -> Reference:
-        """The last backlog again, from memory and all in SQL, into `events` and `keys` alone."""
         self.freshet.stop()
-        top = self.last_id()
-        self.file.executescript(
-            f"""
-            PRAGMA temp_store = MEMORY; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
-            CREATE TEMP TABLE backlog (id INTEGER PRIMARY KEY, {_EVENT_COLUMNS});
-            INSERT INTO backlog SELECT id + {self.updates}, {_EVENT_COLUMNS} FROM events
-              WHERE id > {top - self.updates};
-            """
-        )
-        start = time.perf_counter()
-        for at in range(top, top + self.updates, _BARE_BATCH):
-            batch = f"FROM backlog WHERE id > {at} AND id <= {at + _BARE_BATCH}"
-            with self.file:
-                self.file.execute(f"INSERT INTO events SELECT * {batch}")
-                self.file.execute(f"INSERT INTO keys SELECT random() & (1 << 47) - 1, id {batch}")
-        return Reference(_BARE, self.updates / (time.perf_counter() - start))
+        return insert_bare(self.file, self.updates)
 
     def fill(self, events: int) -> None:
         """Repeats the file's snapshot as transactions, with true indexes, up to so many events."""
@@ -154,6 +138,30 @@ class Recorder:
         answers = [self.get(route()) for _ in range(300)]
         assert all(len(answer["events"]) >= least_events for answer, _ in answers)
         return statistics.quantiles([elapsed for _, elapsed in answers], n=100)[-1]
+
+
+def last_id(file: sqlite3.Connection) -> int:
+    return int(file.execute("SELECT last_id FROM state").fetchall()[0][0])
+
+
+def insert_bare(file: sqlite3.Connection, events: int) -> Reference:
+    """The last `events` again, from memory and all in SQL, into `events` and `keys` alone."""
+    top = last_id(file)
+    file.executescript(
+        f"""
+        PRAGMA temp_store = MEMORY; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
+        CREATE TEMP TABLE backlog (id INTEGER PRIMARY KEY, {_EVENT_COLUMNS});
+        INSERT INTO backlog SELECT id + {events}, {_EVENT_COLUMNS} FROM events
+          WHERE id > {top - events};
+        """
+    )
+    start = time.perf_counter()
+    for at in range(top, top + events, _BARE_BATCH):
+        batch = f"FROM backlog WHERE id > {at} AND id <= {at + _BARE_BATCH}"
+        with file:
+            file.execute(f"INSERT INTO events SELECT * {batch}")
+            file.execute(f"INSERT INTO keys SELECT random() & (1 << 47) - 1, id {batch}")
+    return Reference(_BARE, events / (time.perf_counter() - start))
 
 
 @contextmanager

@@ -3,25 +3,25 @@
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bench import orders
+from bench import limits, orders
 from bench.context import Bench, benchmark
 from bench.figure import Figure, Reference, Target
 from bench.mirrors import JVM_OPTIONS
 from harness import Database, Freshet, eventually
 from harness.connect import ConnectServer
-from harness.kafka import Kafka, KafkaServer, unique_name
+from harness.kafka import Kafka, KafkaServer, Record, unique_name
 from harness.process import REPOSITORY, Process
 
-_COMPRESSION = "lz4"
+COMPRESSION = "lz4"
 _JVM = tuple(JVM_OPTIONS)
 _WORKER_TUNING = {
     "key.converter.schemas.enable": "false",
     "value.converter.schemas.enable": "false",
     "offset.flush.interval.ms": 1000,
-    "producer.compression.type": _COMPRESSION,
+    "producer.compression.type": COMPRESSION,
     "producer.enable.idempotence": "true",
     "producer.max.in.flight.requests.per.connection": 5,
     "producer.batch.size": 500_000,
@@ -33,6 +33,14 @@ _CONNECTOR_TUNING = {
     "poll.interval.ms": 1,
     "extended.headers.enabled": "false",
 }
+_WITH_SCHEMAS = {
+    f"{part}.converter{option}": value
+    for part in ("key", "value")
+    for option, value in [
+        ("", "org.apache.kafka.connect.json.JsonConverter"),
+        (".schemas.enable", "true"),
+    ]
+}
 _PRIMED_ROWS = 2
 _MAX_WARM_UP_ROWS = 150_000
 
@@ -42,6 +50,9 @@ class Result:
     rows_per_second: float
     cpu_microseconds: float  # For each row.
     peak_megabytes: float
+
+
+_Run = tuple[str, str, list[Result], list[Reference]]  # Its name, Freshet's topic, further limits.
 
 
 class Sender(ABC):
@@ -92,11 +103,11 @@ class Sender(ABC):
 
 
 class FreshetSender(Sender):
-    def __init__(self, kafka: Kafka, database: Database, bench: Bench) -> None:
+    def __init__(self, kafka: Kafka, database: Database, bench: Bench, schemas: bool) -> None:
         super().__init__(kafka, database)
         self._freshet = bench.cleanup.enter_context(Freshet(name=self.prefix, source=database.url))
         own = {"brokers": kafka.brokers, "prefix": self.prefix, "tables": "orders"}
-        self._freshet.configure(kafka={**own, "schemas": False, "compression": _COMPRESSION})
+        self._freshet.configure(kafka={**own, "schemas": schemas, "compression": COMPRESSION})
 
     def start(self) -> Process:
         self._freshet.start()
@@ -108,15 +119,18 @@ class FreshetSender(Sender):
 
 
 class DebeziumSender(Sender):
-    def __init__(self, kafka: Kafka, database: Database, connect: ConnectServer) -> None:
+    def __init__(
+        self, kafka: Kafka, database: Database, connect: ConnectServer, schemas: bool
+    ) -> None:
         super().__init__(kafka, database)
+        self._tuning = {**_CONNECTOR_TUNING, **(_WITH_SCHEMAS if schemas else {})}
         self._connect = connect
 
     def start(self) -> Process:
         if self.prefix in self._connect.request("GET", "/connectors"):
             self._connect.request("PUT", f"/connectors/{self.prefix}/resume")
         else:
-            self._connect.add_debezium(self.prefix, self.database, _CONNECTOR_TUNING)
+            self._connect.add_debezium(self.prefix, self.database, self._tuning)
         return self._connect.process
 
     def stop(self) -> None:
@@ -125,30 +139,38 @@ class DebeziumSender(Sender):
 
 @benchmark
 def kafka(bench: Bench) -> Iterator[Figure]:
-    """half as many rows to Kafka: a backlog of inserts, then a snapshot"""
+    """half as many rows to Kafka: a backlog of inserts, a snapshot, and a backlog with schemas"""
     rows = bench.rows // 2
     broker = bench.cleanup.enter_context(KafkaServer(jvm_options=_JVM))
     connect = None
     if bench.debezium:
         connect = bench.cleanup.enter_context(ConnectServer(broker.client, _WORKER_TUNING, _JVM))
 
-    def senders(database: Database) -> list[Sender]:
-        peers = [DebeziumSender(broker.client, database, connect)] if connect else []
-        return [FreshetSender(broker.client, database, bench), *peers]
+    def senders(database: Database, schemas: bool) -> list[Sender]:
+        peers = [DebeziumSender(broker.client, database, connect, schemas)] if connect else []
+        return [FreshetSender(broker.client, database, bench, schemas), *peers]
 
-    def run(rows: int) -> Iterator[tuple[str, str, list[Result]]]:
+    def run(rows: int, schemas: bool) -> Iterator[_Run]:
         database = bench.new_database()
         last = _PRIMED_ROWS + rows
-        primed = _prime(senders(database), database)
+        primed = _prime(senders(database, schemas), database)
+        reader = limits.DiscardingReader(database)
         orders.insert(database, _PRIMED_ROWS + 1, last)
-        yield "drain", primed[0].topic, [sender.measure(rows, last) for sender in primed]
-        fresh = senders(database)
-        yield "backfill", fresh[0].topic, [sender.measure(last, last) for sender in fresh]
+        read = Reference("discarding reader", rows / reader.drain(orders.email(last).encode()))
+        work = "drain with schemas" if schemas else "drain"
+        yield work, primed[0].topic, [sender.measure(rows, last) for sender in primed], [read]
+        if not schemas:
+            fresh = senders(database, schemas)
+            yield "backfill", fresh[0].topic, [sender.measure(last, last) for sender in fresh], []
 
-    list(run(min(rows, _MAX_WARM_UP_ROWS)))  # So that both JVMs have compiled their code.
-    for work, topic, results in run(rows):
-        limit = Reference("bare producer", _bare_rate(broker, topic, _PRIMED_ROWS + rows))
-        yield from _figures(f"Kafka {work}", rows, results, limit)
+    # A record with its schemas is five times as large.
+    for count, schemas in (rows, False), (rows // 4, True):
+        # So that both JVMs have compiled their code.
+        list(run(min(count, _MAX_WARM_UP_ROWS // (4 if schemas else 1)), schemas))
+        for work, topic, results, others in run(count, schemas):
+            records = _each_row_once(broker.client, topic, _PRIMED_ROWS + count)
+            limit = min([produce_bare(broker, records), *others], key=lambda each: each.value)
+            yield from _figures(f"Kafka {work}", count, results, limit)
 
 
 def _prime(senders: list[Sender], database: Database) -> list[Sender]:
@@ -165,11 +187,15 @@ def _prime(senders: list[Sender], database: Database) -> list[Sender]:
     return senders
 
 
-def _bare_rate(broker: KafkaServer, topic: str, rows: int) -> float:
-    """Checks that Freshet's topic has each row once, and sends those same records again."""
-    records = broker.client.read(topic)
-    if [record.raw_key for record in records] != [b'{"id":%d}' % (i + 1) for i in range(rows)]:
+def _each_row_once(kafka: Kafka, topic: str, rows: int) -> list[Record]:
+    records = kafka.read(topic)
+    if [record.key["id"] for record in records] != list(range(1, rows + 1)):
         raise RuntimeError(f"{topic} does not hold each row once")
+    return records
+
+
+def produce_bare(broker: KafkaServer, records: Sequence[Record], address: str = "") -> Reference:
+    """Sends the records again, to a new topic, and to the broker's own address by default."""
     file = broker.folder / "records"
     with file.open("wb") as lines:
         lines.writelines(b"%b\n%b\n" % (r.raw_key or b"", r.raw_value or b"") for r in records)
@@ -179,8 +205,8 @@ def _bare_rate(broker: KafkaServer, topic: str, rows: int) -> float:
     if not program.exists():
         source = REPOSITORY / "bench" / "load" / "produce.cc"
         subprocess.run(["c++", "-std=c++20", "-O2", source, "-o", program, "-lrdkafka"], check=True)
-    command = [str(program), broker.address(), copy, _COMPRESSION, str(file)]
-    return (rows - 1) / float(subprocess.check_output(command))
+    command = [str(program), address or broker.address(), copy, COMPRESSION, str(file)]
+    return Reference("bare producer", (len(records) - 1) / float(subprocess.check_output(command)))
 
 
 def _figures(work: str, rows: int, results: list[Result], limit: Reference) -> Iterator[Figure]:

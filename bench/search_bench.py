@@ -14,6 +14,7 @@ from harness.search_front import Request, SearchFront
 
 _CONNECTIONS = 4  # As many as Freshet has.
 _ROUNDS = 2
+READY_MADE = "its bulks, ready-made"
 
 
 @benchmark
@@ -43,13 +44,15 @@ def search(bench: Bench) -> Iterator[Figure]:
     _drain(recorder, server, rows)
 
     # In turns, as the server still gets faster. Each side keeps its best.
-    seconds = [(_post(server, bulks, rows), _drain(each, server, rows)) for each in timed]
+    seconds = [
+        (post(server, "recorded", bulks, rows), _drain(each, server, rows)) for each in timed
+    ]
     posted, drained = (rows / min(side) for side in zip(*seconds, strict=True))
     yield Figure(
         f"drain {rows:,} inserted rows into OpenSearch",
         "rows/s",
         drained,
-        limit=Reference("its bulks, ready-made", posted),
+        limit=Reference(READY_MADE, posted),
         target=Target("90% of the limit", 0.9 * posted),
     )
 
@@ -68,11 +71,13 @@ def _drain(freshet: Freshet, server: SearchClient, rows: int) -> float:
     return seconds
 
 
-def _post(server: SearchClient, bulks: list[Request], rows: int) -> float:
-    """Into an empty index of the recorded one's name and mappings, until a search sees them."""
-    ((index, about),) = server.call("GET", "/recorded").items()
+def post(server: SearchClient, recorded: str, bulks: list[Request], rows: int) -> float:
+    """Seconds, into an empty index of the recorded one's name and mappings, until all are seen."""
+    ((index, about),) = server.call("GET", f"/{recorded}").items()
     server.drop(index)
-    server.call("PUT", f"/{index}", {"mappings": about["mappings"], "aliases": about["aliases"]})
+    settings = {"index.mapping": about["settings"]["index"].get("mapping", {})}
+    made = {"mappings": about["mappings"], "aliases": about["aliases"], "settings": settings}
+    server.call("PUT", f"/{index}", made)
     start = time.perf_counter()
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
         replies = list(pool.map(lambda bulk: server.send("POST", bulk.path, bulk.body), bulks))

@@ -8,18 +8,17 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from urllib.parse import quote
 
 from bench import limits, shapes
-from bench.backlog import Backlog, beside_limit, seconds_until
+from bench.backlog import Backlog, beside_limit, delayed, seconds_until
 from bench.context import Bench, benchmark
 from bench.figure import Figure, Reference
 from bench.gateway_bench import CLIENTS, load_program, sql_login
 from bench.shapes import Shape
 from gateway_support import encode
 from harness import eventually, free_port
-from harness.process import HOST, Process, is_listening
+from harness.process import HOST
 
 _MOST_REQUESTS = 20_000
 
@@ -42,7 +41,7 @@ class _Table:
         self._database = database = bench.new_database()
         self._redis, self._spare = bench.new_redis(), bench.new_redis()
         self._sql_port, self._redis_port, self._spare_port = (
-            _delayed(bench, server.port, shape.round_trip_us)
+            delayed(bench, server.port, shape.round_trip_us)
             for server in (database.server, self._redis, self._spare)
         )
         self._urls = {
@@ -145,16 +144,3 @@ def _replay(requests: Iterable[bytes], *target: object, clients: int = CLIENTS) 
         file.flush()
         command = [load_program("replay"), file.name, clients, *target]
         return count / float(subprocess.check_output(list(map(str, command))))
-
-
-def _delayed(bench: Bench, port: int, round_trip_us: int) -> int:
-    """A port that leads to `port`."""
-    if not round_trip_us:
-        return port
-    near = free_port()
-    log = Path(bench.cleanup.enter_context(tempfile.TemporaryDirectory())) / "log"
-    relay = Process([load_program("delay"), *map(str, (near, port, round_trip_us))], log)
-    bench.cleanup.callback(relay.kill)
-
-    eventually(lambda: is_listening(near), "the relay to listen")
-    return near

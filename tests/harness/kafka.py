@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -185,7 +186,7 @@ class Kafka:
                     raise TimeoutError(f"{topic} has {len(records)} records, and no more come")
                 for message in consumer.consume(10_000, 0.01):
                     _take(message, records, ends)
-        return sorted(records, key=lambda record: (record.partition, record.offset))
+        return sorted(records, key=attrgetter("partition"))  # Each came in order.
 
     def _ends(self, topic: str, partitions: range, committed: bool = False) -> dict[int, int]:
         def ask() -> dict[int, int] | None:
@@ -208,6 +209,7 @@ class Kafka:
             "enable.partition.eof": True,
             "fetch.wait.max.ms": 10,
             "fetch.error.backoff.ms": 10,
+            "fetch.queue.backoff.ms": 10,
             "isolation.level": "read_committed" if committed else "read_uncommitted",
         }
         with contextlib.closing(Consumer(self.settings(options))) as consumer:

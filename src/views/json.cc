@@ -1,6 +1,6 @@
 #include "views/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -46,8 +46,9 @@ Cell ParseValue(simdjson::ondemand::value value, const Column& column, Arena& ar
   return Cell(arena.Copy(Trim(simdjson::to_json_string(value).value())));
 }
 
-// The first place from `at` on whose byte a JSON string must escape, or the end.
-size_t FindEscape(std::string_view text, size_t at) {
+// The first place whose byte a JSON string must escape, or the end.
+size_t FindEscape(std::string_view text) {
+  size_t at = 0;
   using Block = unsigned char __attribute__((vector_size(16)));
   for (Block block; at + sizeof block <= text.size(); at += sizeof block) {
     std::memcpy(&block, text.data() + at, sizeof block);
@@ -62,22 +63,39 @@ size_t FindEscape(std::string_view text, size_t at) {
   return at;
 }
 
+// Escapes come in crowds, as in a string that holds JSON, so what follows one is taken bytewise.
+// Returns how much of `text` that was.
+size_t AppendEscaped(std::string_view text, std::string& out) {
+  constexpr size_t kStretch = 64;
+  text = text.substr(0, kStretch);
+  std::array<char, 6 * kStretch> buffer;
+  char* end = buffer.data();
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) >= 0x20) {
+      *end = '\\';
+      end += c == '"' || c == '\\' ? 1 : 0;
+      *end++ = c;
+    } else if (const size_t known = std::string_view("\n\r\t").find(c); known != text.npos) {
+      *end++ = '\\';
+      *end++ = std::string_view("nrt")[known];
+    } else {
+      end = fmt::format_to(end, "\\u{:04x}", static_cast<int>(c));
+    }
+  }
+  out.append(buffer.data(), static_cast<size_t>(end - buffer.data()));
+  return text.size();
+}
+
 }  // namespace
 
 void AppendString(std::string_view text, std::string& out) {
   out.push_back('"');
-  size_t plain = 0;
-  for (size_t at = FindEscape(text, 0); at < text.size(); at = FindEscape(text, plain)) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    out.append(text.substr(plain, at - plain));
-    plain = at + 1;
-    if (const size_t known = std::string_view("\"\\\n\r\t").find(text[at]); known != text.npos) {
-      out.append({'\\', std::string_view("\"\\nrt")[known]});
-    } else {
-      out.append(fmt::format("\\u{:04x}", byte));
-    }
+  while (!text.empty()) {
+    const size_t plain = FindEscape(text);
+    out.append(text.data(), plain);
+    text.remove_prefix(plain);
+    if (!text.empty()) text.remove_prefix(AppendEscaped(text, out));
   }
-  out.append(text.substr(plain));
   out.push_back('"');
 }
 

@@ -32,6 +32,16 @@ using ScalarText = std::array<char, kMaxScalarChars>;
 bool IsIntegerTag(uint8_t tag) { return tag >= kInt16Tag && tag <= kUint64Tag; }
 size_t IntegerTagBytes(uint8_t tag) { return size_t{2} << ((tag - kInt16Tag) / 2); }
 
+// A width that is known when this is compiled is one load, and any other a call of memcpy.
+uint64_t ReadOffset(ByteReader& reader, size_t width) {
+  return width == 2 ? reader.LittleEndian(2) : reader.LittleEndian(4);
+}
+
+uint64_t OffsetAt(std::string_view bytes, size_t width) {
+  ByteReader reader(bytes);
+  return ReadOffset(reader, width);
+}
+
 // Bytes after a length that is written seven bits at a time.
 std::string_view ReadJsonBytes(ByteReader& reader) {
   uint64_t size = 0;
@@ -97,6 +107,11 @@ void AppendOpaque(ByteReader reader, std::string& out) {
   }
 }
 
+void AppendSpaced(char mark, std::string& out) {
+  out.push_back(mark);
+  out.push_back(' ');
+}
+
 void AppendJsonDouble(double value, std::string& out) {
   ScalarText text;
   const std::string_view number(text.data(), WriteReal(value, text.data()));
@@ -124,7 +139,7 @@ JsonValue JsonValue::Parse(std::string_view document) {
 
 JsonValue::JsonValue(uint8_t tag, std::string_view bytes) : tag_(tag), bytes_(bytes) {
   if (!is_object() && !is_array()) return;
-  const uint64_t stated_bytes = ByteReader(From(offset_bytes())).LittleEndian(offset_bytes());
+  const uint64_t stated_bytes = OffsetAt(From(offset_bytes()), offset_bytes());
   bytes_ = ByteReader(bytes).Bytes(stated_bytes);
   if (size() > bytes_.size() / (1 + offset_bytes())) ThrowBadJson();
 }
@@ -141,13 +156,13 @@ std::string_view JsonValue::From(size_t offset) const {
   return bytes_.substr(offset);
 }
 
-size_t JsonValue::size() const { return ByteReader(bytes_).LittleEndian(offset_bytes()); }
+size_t JsonValue::size() const { return OffsetAt(bytes_, offset_bytes()); }
 
 // A container is a count, a size, an entry for each key, an entry for each value, then the data.
 std::string_view JsonValue::KeyAt(size_t index) const {
   const size_t width = offset_bytes();
   ByteReader entry(From((2 * width) + (index * (width + 2))));
-  ByteReader key(From(entry.LittleEndian(width)));
+  ByteReader key(From(ReadOffset(entry, width)));
   return key.Bytes(entry.LittleEndian(2));
 }
 
@@ -157,7 +172,7 @@ JsonValue JsonValue::At(size_t index) const {
   ByteReader entry(From((2 * width) + key_entries + (index * (1 + width))));
   const uint8_t tag = entry.Byte();
   const bool inlined = tag == kLiteralTag || (IsIntegerTag(tag) && IntegerTagBytes(tag) <= width);
-  return {tag, inlined ? entry.Bytes(width) : From(entry.LittleEndian(width))};
+  return {tag, inlined ? entry.Bytes(width) : From(ReadOffset(entry, width))};
 }
 
 void JsonValue::Print(std::string& out) const {
@@ -175,10 +190,10 @@ void JsonValue::Print(size_t depth, size_t max_size, std::string& out) const {
   }
   out += is_object() ? '{' : '[';
   for (size_t i = 0, count = size(); i < count; ++i) {
-    if (i > 0) out += ", ";
+    if (i > 0) AppendSpaced(',', out);
     if (is_object()) {
       AppendJsonString(KeyAt(i), out);
-      out += ": ";
+      AppendSpaced(':', out);
     }
     At(i).Print(depth + 1, max_size, out);
   }
@@ -219,7 +234,7 @@ void AppendJsonString(std::string_view text, std::string& out) {
       out.append("u00").append(Hex(text.substr(i, 1)));
     }
   }
-  out.append(text.substr(plain_from)).append("\"");
+  out.append(text.substr(plain_from)).push_back('"');
 }
 
 }  // namespace freshet::mysql

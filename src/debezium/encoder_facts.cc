@@ -110,7 +110,16 @@ void FactText::AddMembers(const std::vector<FactField>& fields) {
 }
 
 void FactText::Append(const Event& event, std::string& out) {
-  if (parts_.size() > 1) Refresh(event);
+  if (parts_.size() > 1 && Refresh(event)) snapshot_.clear();
+  if (event.op != EventOp::kSnapshot || event.origin != nullptr) {
+    Render(event, out);
+    return;
+  }
+  if (snapshot_.empty()) Render(event, snapshot_);
+  out += snapshot_;
+}
+
+void FactText::Render(const Event& event, std::string& out) {
   for (const Part& part : parts_) {
     out += part.literal;
     if (part.fact == Fact::kRow) {
@@ -123,11 +132,14 @@ void FactText::Append(const Event& event, std::string& out) {
   }
 }
 
-void FactText::Refresh(const Event& event) {
+bool FactText::Refresh(const Event& event) {
   static const Origin kNoOrigin;
   const Origin& origin = event.origin != nullptr ? *event.origin : kNoOrigin;
   const bool same_transaction =
       op_ && origin.commit_time_us == commit_time_us_ && origin.id == transaction_;
+  const int64_t tick = KernelTick();
+  const bool changed =
+      !same_transaction || op_ != event.op || offset_ != event.offset || tick != tick_;
   if (op_ != event.op) {
     op_ = event.op;
     Text(Fact::kOp) = {'"', kOpLetters.at(static_cast<size_t>(event.op)), '"'};
@@ -139,13 +151,17 @@ void FactText::Refresh(const Event& event) {
     SetInteger(Text(Fact::kOffset), offset_);
     if (postgres_ && event.origin == nullptr) Text(Fact::kOffset) = "null";
   }
-  if (const int64_t tick = KernelTick(); !same_transaction || tick != tick_) {
+  if (!same_transaction || tick != tick_) {
     tick_ = tick;
     const int64_t now_us = NowUs();
     SetTimes(Fact::kNowMs, now_us);
     SetTimes(Fact::kCommitMs, event.origin != nullptr ? origin.commit_time_us : now_us);
   }
-  if (same_transaction) return;
+  if (!same_transaction) SetTransaction(event, origin);
+  return changed;
+}
+
+void FactText::SetTransaction(const Event& event, const Origin& origin) {
   commit_time_us_ = origin.commit_time_us;
   transaction_ = origin.id;
   if (origin.id.empty() || postgres_) {

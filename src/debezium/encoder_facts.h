@@ -67,7 +67,9 @@ class FactText {
   };
 
   std::string& Text(Fact fact) { return texts_.at(static_cast<size_t>(fact)); }
-  void Refresh(const Event& event);
+  bool Refresh(const Event& event);  // Whether any of `texts_` has changed.
+  void SetTransaction(const Event& event, const Origin& origin);
+  void Render(const Event& event, std::string& out);
   void SetTimes(Fact milliseconds, int64_t time_us);
 
   bool postgres_;
@@ -79,6 +81,7 @@ class FactText {
   int64_t commit_time_us_ = 0;
   std::string transaction_;
   std::array<std::string, static_cast<size_t>(Fact::kConstant) + 1> texts_;
+  std::string snapshot_;  // The whole text for a snapshot's rows, which have no facts of their own.
 };
 
 }  // namespace freshet::debezium::encoding

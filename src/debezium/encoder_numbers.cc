@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <vector>
@@ -44,8 +45,70 @@ bool WriteReal(std::string_view text, std::string& out) {
   return number.has_value();
 }
 
+// Java prints a double from 0.001 to 10^7 without an exponent, and up to 15 digits come back from a
+// double as they were. So such text needs neither parsing nor printing.
+bool AppendIfPlain(std::string_view text, std::string& out) {
+  const std::string_view number = text.substr(text.starts_with('-') ? 1 : 0);
+  if (number.size() > 15) return false;
+  const size_t whole = std::ranges::find_if_not(number, IsDigit) - number.begin();
+  if (whole == 0 || whole > 7 || (whole > 1 && number[0] == '0')) return false;
+  const std::string_view fraction = number.substr(whole);
+  if (!fraction.empty() &&
+      (fraction[0] != '.' || fraction.size() == 1 || fraction.back() == '0' ||
+       number.starts_with("0.000") || !std::ranges::all_of(fraction.substr(1), IsDigit))) {
+    return false;
+  }
+  out += text;
+  if (fraction.empty()) out += ".0";
+  return true;
+}
+
+// Without the leading bytes that only repeat the sign.
+void AppendFewestBytes(std::string_view bytes, std::string& out) {
+  while (bytes.size() > 1 && bytes[0] == ((bytes[1] & 0x80) != 0 ? '\xFF' : '\0')) {
+    bytes.remove_prefix(1);
+  }
+  AppendBytes(bytes, out);
+}
+
+// AppendUnscaled() for the usual decimal: it has exactly `scale` decimals, and fits in 128 bits.
+bool AppendIfShort(std::string_view text, int scale, std::string& out) {
+  constexpr size_t kMostDigits = 19;  // On each side of the point.
+  const bool negative = text.starts_with('-');
+  if (negative) text.remove_prefix(1);
+  const size_t tail = scale == 0 ? 0 : static_cast<size_t>(scale) + 1;
+  if (scale < 0 || tail > kMostDigits || text.size() <= tail || text.size() > tail + kMostDigits) {
+    return false;
+  }
+  const std::string_view whole = text.substr(0, text.size() - tail);
+  if (tail > 0 && text[whole.size()] != '.') return false;
+  bool digits = true;
+  uint64_t high = 0;
+  uint64_t low = 0;
+  uint64_t unit = 1;
+  for (const char c : whole) {
+    digits &= IsDigit(c);
+    high = (high * 10) + static_cast<uint8_t>(c - '0');
+  }
+  for (const char c : text.substr(text.size() - scale)) {
+    digits &= IsDigit(c);
+    low = (low * 10) + static_cast<uint8_t>(c - '0');
+    unit *= 10;
+  }
+  if (!digits) return false;
+  unsigned __int128 number = (static_cast<unsigned __int128>(high) * unit) + low;
+  if (negative) number = -number;
+  static_assert(std::endian::native == std::endian::little);
+  const auto bytes = std::bit_cast<std::array<char, 16>>(
+      std::array{__builtin_bswap64(static_cast<uint64_t>(number >> 64)),
+                 __builtin_bswap64(static_cast<uint64_t>(number))});
+  AppendFewestBytes({bytes.data(), bytes.size()}, out);
+  return true;
+}
+
 // Appends `text` times ten to the `scale`, in the fewest bytes of big-endian two's complement.
 bool AppendUnscaled(std::string_view text, int scale, std::string& out) {
+  if (AppendIfShort(text, scale, out)) return true;
   const bool negative = text.starts_with('-');
   if (negative) text.remove_prefix(1);
   const auto whole_digits = static_cast<int64_t>(std::min(text.find('.'), text.size()));
@@ -93,11 +156,7 @@ bool AppendUnscaled(std::string_view text, int scale, std::string& out) {
   for (size_t i = 0; i < bytes.size(); ++i) {
     bytes[bytes.size() - 1 - i] = static_cast<char>(limbs[i / 4] >> (8 * (i % 4)));
   }
-  std::string_view least = bytes;
-  while (least.size() > 1 && least[0] == ((least[1] & 0x80) != 0 ? '\xFF' : '\0')) {
-    least.remove_prefix(1);
-  }
-  AppendBytes(least, out);
+  AppendFewestBytes(bytes, out);
   return true;
 }
 
@@ -136,7 +195,7 @@ bool WriteWidenedFloat(const Codec& /*codec*/, std::string_view text, std::strin
 }
 
 bool WriteDouble(const Codec& /*codec*/, std::string_view text, std::string& out) {
-  if (WriteReal<double, double>(text, out)) return true;
+  if (AppendIfPlain(text, out) || WriteReal<double, double>(text, out)) return true;
   // Only a decimal can be out of a double's range.
   const double size = text.starts_with("0.") || text.starts_with("-0.") ? 0 : HUGE_VAL;
   AppendReal(text.starts_with('-') ? -size : size, out);

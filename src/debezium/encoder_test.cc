@@ -105,6 +105,22 @@ TEST(Encoder, DoublesComeBackExactlyAndLookLikeJavas) {
             R"([9999999.0,1.0E7,0.001,9.9E-4,-0.0,"NaN"])");
 }
 
+TEST(Encoder, ShortNumbersAreWrittenAsTheirLongSpellingsAre) {
+  EXPECT_TRUE(rc::check([] {
+    const auto digits = [](int fewest, int most) {
+      return *rc::gen::container<std::string>(*rc::gen::resize(100, rc::gen::inRange(fewest, most)),
+                                              rc::gen::elementOf(std::string("00179")));
+    };
+    const int most = *rc::gen::element(5, 10, 22);
+    const std::string whole = *rc::gen::element<std::string>("", "-") + digits(1, most);
+    const std::string fraction = digits(0, most);
+    const std::string text = fraction.empty() ? whole : whole + "." + fraction;
+    RC_ASSERT(InPostgres("double precision", text) == InPostgres("double precision", text + "e0"));
+    RC_ASSERT(InPostgres(fmt::format("numeric(99,{})", fraction.size()), text) ==
+              UnscaledByBignum(whole + fraction));
+  }));
+}
+
 TEST(Encoder, TimestampsAgreeWithTheCLibraryInEveryYear) {
   EXPECT_TRUE(rc::check([] {
     const time_t seconds =

@@ -9,32 +9,38 @@
 namespace freshet::kafka {
 namespace {
 
-// Under five full batches, which is all that may be in flight: librdkafka spins on a sixth.
 constexpr size_t kMostBytesUnderWay = size_t{5} << 20;
 constexpr size_t kMostBytesHeld = size_t{24} << 10;
 constexpr size_t kRecordOverheadBytes = 256;  // About what librdkafka keeps for each.
+// librdkafka's defaults for batch.size and batch.num.messages.
+constexpr size_t kFullBatchBytes = 1'000'000;
+constexpr size_t kFullBatchRecords = 10'000;
 constexpr int kPollMs = 100;
+constexpr int kShortFlushMs = 2;
 constexpr int kAbortTimeoutMs = 500;
 
 ClientOptions ProducerOptions(const KafkaConfig& config, const std::string& transactional_id) {
-  return {.defaults = {{"message.max.bytes", "100000000"},
-                       {"linger.ms", "10"},  // A commit does not wait for it.
-                       {"retry.backoff.ms", "10"},
-                       {"topic.metadata.propagation.max.ms", "3000"}},
-          // Some are here under both of their names, so that neither can be given.
-          .fixed = {{"transactional.id", transactional_id},
-                    {"enable.idempotence", "true"},
-                    {"acks", "all"},
-                    {"request.required.acks", "all"},
-                    {"partitioner", "murmur2_random"},
-                    {"compression.codec", config.compression},
-                    {"compression.type", config.compression},
-                    {"allow.auto.create.topics", "false"},
-                    {"delivery.report.only.error", "false"},
-                    {"isolation.level", "read_uncommitted"},
-                    // Send() keeps a lower limit, which one large record may pass.
-                    {"queue.buffering.max.kbytes", "2097151"},
-                    {"queue.buffering.max.messages", "10000000"}}};
+  return {
+      .defaults = {{"message.max.bytes", "100000000"},
+                   // A partition has one batch in flight, and librdkafka spins once the next has
+                   // lingered this long. Neither a commit nor a full queue waits for it.
+                   {"linger.ms", "250"},
+                   {"retry.backoff.ms", "10"},
+                   {"topic.metadata.propagation.max.ms", "3000"}},
+      // Some are here under both of their names, so that neither can be given.
+      .fixed = {{"transactional.id", transactional_id},
+                {"enable.idempotence", "true"},
+                {"acks", "all"},
+                {"request.required.acks", "all"},
+                {"partitioner", "murmur2_random"},
+                {"compression.codec", config.compression},
+                {"compression.type", config.compression},
+                {"allow.auto.create.topics", "false"},
+                {"delivery.report.only.error", "false"},
+                {"isolation.level", "read_uncommitted"},
+                // Send() keeps a lower limit, which one large record may pass.
+                {"queue.buffering.max.kbytes", "2097151"},
+                {"queue.buffering.max.messages", "10000000"}}};
 }
 
 // These follow from another failure, which is the one to report.
@@ -46,12 +52,18 @@ bool IsConsequence(rd_kafka_resp_err_t code) {
 }  // namespace
 
 Producer::Producer(const KafkaConfig& config, const std::string& transactional_id)
-    : client_(config.connection, [&] {
-        ClientOptions options = ProducerOptions(config, transactional_id);
-        options.configure = [](auto* conf) { rd_kafka_conf_set_dr_msg_cb(conf, OnDelivery); };
-        options.context = this;
-        return options;
-      }()) {}
+    : client_(config.connection,
+              [&] {
+                ClientOptions options = ProducerOptions(config, transactional_id);
+                options.configure = [](auto* conf) {
+                  rd_kafka_conf_set_dr_msg_cb(conf, OnDelivery);
+                };
+                options.context = this;
+                return options;
+              }()),
+      usual_batches_(std::ranges::none_of(config.connection.properties, [](const auto& property) {
+        return property.first.starts_with("batch.");
+      })) {}
 
 // Until it is aborted, an open transaction holds up every read_committed consumer.
 Producer::~Producer() {
@@ -93,8 +105,11 @@ void Producer::Send(Outlet& outlet, const Record& record) {
     SendWithHeader(outlet, record);
     return;
   }
+  // A large record is handed over at once, and so needs no copy of ours.
+  const bool large = record.value && record.value->size() > kMostBytesHeld;
   const auto hold = [&](std::optional<std::string_view> bytes) -> void* {
-    return bytes ? const_cast<char*>(held_bytes_.Copy(*bytes).data()) : nullptr;
+    if (!bytes) return nullptr;
+    return const_cast<char*>((large ? *bytes : held_bytes_.Copy(*bytes)).data());
   };
   held_.push_back({.partition = record.partition,
                    .payload = hold(record.value),
@@ -102,6 +117,7 @@ void Producer::Send(Outlet& outlet, const Record& record) {
                    .key = hold(record.key),
                    .key_len = record.key ? record.key->size() : 0,
                    ._private = &outlet});
+  if (large) HandOver();
 }
 
 void Producer::HandOver() {
@@ -112,7 +128,7 @@ void Producer::HandOver() {
                          static_cast<int>(held_.size()));
   for (const rd_kafka_message_t& message : held_) {
     if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) Fail(message.err, *held_for_);
-    bytes_under_way_ += message.key_len + message.len + kRecordOverheadBytes;
+    CountSent(*held_for_, message.key_len + message.len);
   }
   held_.clear();
   held_bytes_.Clear();
@@ -131,7 +147,20 @@ void Producer::SendWithHeader(Outlet& outlet, const Record& record) {
       RD_KAFKA_VTYPE_HEADER, record.header, record.header_value.data(),
       std::ssize(record.header_value), RD_KAFKA_VTYPE_OPAQUE, &outlet, RD_KAFKA_VTYPE_END);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) Fail(code, outlet);
-  bytes_under_way_ += key.size() + value.size() + kRecordOverheadBytes;
+  CountSent(outlet, key.size() + value.size());
+}
+
+void Producer::CountSent(Outlet& outlet, size_t bytes) {
+  bytes_under_way_ += bytes + kRecordOverheadBytes;
+  outlet.bytes_under_way += bytes;
+  ++outlet.records_under_way;
+}
+
+// If so, some batch is in flight, or goes without a flush.
+bool Producer::HasFullBatch() const {
+  const size_t partitions = std::max<size_t>(held_for_->reached.size(), 1);
+  return usual_batches_ && (held_for_->bytes_under_way >= partitions * kFullBatchBytes ||
+                            held_for_->records_under_way >= partitions * kFullBatchRecords);
 }
 
 void Producer::Flush() {
@@ -150,6 +179,8 @@ void Producer::OnDelivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* mess
   auto& self = *static_cast<Producer*>(static_cast<Client*>(client)->context());
   auto& outlet = *static_cast<Outlet*>(message->_private);
   self.bytes_under_way_ -= message->key_len + message->len + kRecordOverheadBytes;
+  outlet.bytes_under_way -= message->key_len + message->len;
+  --outlet.records_under_way;
   if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
     if (self.failed_ != nullptr && !IsConsequence(self.failure_)) return;
     self.failure_ = message->err;
@@ -171,10 +202,10 @@ void Producer::OnDelivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* mess
 void Producer::AwaitAtMost(size_t bytes) {
   for (Clock::time_point heard = Clock::now(); bytes_under_way_ > bytes && failed_ == nullptr;) {
     const size_t before = bytes_under_way_;
-    if (bytes == 0) {
-      rd_kafka_flush(client_.get(), kPollMs);
-    } else {
+    if (bytes > 0 && HasFullBatch()) {
       rd_kafka_poll(client_.get(), kPollMs);
+    } else {
+      rd_kafka_flush(client_.get(), bytes > 0 ? kShortFlushMs : kPollMs);
     }
     if (bytes_under_way_ != before) heard = Clock::now();
     if (Clock::now() - heard > std::chrono::milliseconds(kTimeoutMs)) {

@@ -22,6 +22,8 @@ struct Outlet {
   Ends marked;   // And will be this long once the last commit's markers are written.
   // A record landed before `reached`, or in a further partition: it is not the topic that it was.
   bool replaced = false;
+  size_t records_under_way = 0;
+  size_t bytes_under_way = 0;  // Of their keys and values.
 };
 
 struct Record {
@@ -61,10 +63,13 @@ class Producer {
   static void OnDelivery(rd_kafka_t* handle, const rd_kafka_message_t* message, void* client);
   void HandOver();
   void SendWithHeader(Outlet& outlet, const Record& record);
+  void CountSent(Outlet& outlet, size_t bytes);
+  bool HasFullBatch() const;
   void AwaitAtMost(size_t bytes);
   [[noreturn]] void Fail(rd_kafka_resp_err_t code, const Outlet& outlet);
 
   Client client_;
+  const bool usual_batches_;  // The config leaves their size alone.
   std::map<std::string, Outlet> outlets_;
   bool in_transaction_ = false;
   // Records for one topic that librdkafka is given together, which saves it locks and clock reads.

@@ -50,8 +50,8 @@ class Tamer {
   std::string_view Since(size_t start) const { return json_.substr(start, at_ - start); }
 
   char Peek() {
-    at_ = json_.find_first_not_of(" \t\r\n", at_);
-    return json_.at(at_);
+    while (static_cast<unsigned char>(json_.at(at_)) <= ' ') ++at_;
+    return json_[at_];
   }
 
   void CopyPunctuation() {
@@ -131,6 +131,13 @@ bool HoldsJson(const View& view) {
          std::ranges::any_of(view.embeds, HoldsJson);
 }
 
+bool MayHoldLongNumber(const View& view, Row row) {
+  return !view.embeds.empty() || std::ranges::any_of(view.columns, [&](uint32_t id) {
+    return view.schema->columns[id].kind == ValueKind::kNumber && row[id].has_value() &&
+           row[id].text().size() > kLongestNumber;
+  });
+}
+
 }  // namespace
 
 std::string_view IndexOfKey(std::string_view key) { return key.substr(0, key.find('/')); }
@@ -169,7 +176,7 @@ void AppendTamed(std::string_view json, std::string& out) { Tamer(json, out).Val
 void DocumentMaker::Make(const View& view, std::string_view key, Row row) {
   document_.clear();
   view.AppendJson(row, document_);
-  if (document_.size() > kLongestNumber || HoldsJson(view)) {
+  if (HoldsJson(view) || (document_.size() > kLongestNumber && MayHoldLongNumber(view, row))) {
     scratch_.clear();
     AppendTamed(document_, scratch_);
     document_.swap(scratch_);

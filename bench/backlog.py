@@ -37,11 +37,11 @@ def seconds_until(freshet: Freshet, done: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def delayed(bench: Bench, port: int, round_trip_us: int) -> int:
-    """A port that leads to `port`."""
+def delayed(bench: Bench, port: int, round_trip_us: int, near: int = 0) -> int:
+    """A port that leads to `port`, where something must be listening: `near`, or any."""
     if not round_trip_us:
         return port
-    near = free_port()
+    near = near or free_port()
     log = Path(bench.cleanup.enter_context(tempfile.TemporaryDirectory())) / "log"
     relay = Process([load_program("delay"), *map(str, (near, port, round_trip_us))], log)
     bench.cleanup.callback(relay.kill)

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from bench import history_bench, kafka_bench, limits, search_bench, shapes
@@ -13,7 +13,7 @@ from bench.context import Bench, benchmark
 from bench.figure import Figure, Reference
 from bench.mirrors import JVM_OPTIONS
 from bench.shapes import Shape
-from harness import Freshet
+from harness import Freshet, free_port
 from harness.kafka import KafkaServer, Listener, unique_name
 from harness.opensearch import OpenSearch, SearchClient
 from harness.process import HOST
@@ -40,7 +40,7 @@ def unusual_sinks(bench: Bench) -> Iterator[Figure]:
                 yield from figures
 
     # One after the other, so that neither server's background work is timed with the other.
-    with _broker(bench, max(shape.round_trip_us for shape in every)) as broker:
+    with _broker(bench, max(shape.round_trip_us for shape in chosen)) as broker:
         yield from each(lambda own, shape: _kafka_and_history(own, shape, broker))
     with OpenSearch(for_speed=True) as server:
         yield from each(lambda own, shape: _search(own, shape, server.client))
@@ -101,12 +101,14 @@ def _await(freshet: Freshet, done: Callable[[], object], pause: float) -> None:
         time.sleep(pause)
 
 
-def _broker(bench: Bench, round_trip_us: int) -> KafkaServer:
+@contextmanager
+def _broker(bench: Bench, round_trip_us: int) -> Iterator[KafkaServer]:
     """Its listener `far` sends clients through a delay."""
-    far = Listener("PLAINTEXT", {})
-    broker = KafkaServer(listeners={"far": far}, jvm_options=tuple(JVM_OPTIONS))
-    broker.listeners["far"] = replace(far, advertised_port=delayed(bench, far.port, round_trip_us))
-    return broker
+    near = free_port()
+    far = Listener("PLAINTEXT", {}, advertised_port=near)
+    with KafkaServer(listeners={"far": far}, jvm_options=tuple(JVM_OPTIONS)) as broker:
+        delayed(bench, far.port, round_trip_us, near)
+        yield broker
 
 
 def _kafka_and_history(bench: Bench, shape: Shape, broker: KafkaServer) -> Iterator[Figure]:

@@ -102,6 +102,78 @@ def test_random_pipelines_get_the_replies_of_redis(database, redis, freshet, cle
     assert ours.pipeline(*fields) == theirs.pipeline(*fields)
 
 
+def test_large_batches_count_fields_and_lose_no_warning(database, freshet, cleanup):
+    database.execute("CREATE TABLE t (id int PRIMARY KEY, n int, body text, day date)")
+    wire = Gateway(freshet, cleanup, keys=[{"table": "t", "write": "through"}]).wire()
+    rows = range(100)
+    wire.pipeline(*(f"HSET t:{row} id {row}" for row in rows))
+    chance, held = random.Random(7), set()
+    for _ in range(6):
+        counts = {}
+        for row in rows:
+            fields = {(row, "n"), (row, "body")}
+            if chance.random() < 0.6:
+                counts[f"HSET t:{row} n {row} body {'x' * 3000}{row}"] = len(fields - held)
+                held |= fields
+            else:
+                field = chance.choice(sorted(fields))
+                counts[f"HDEL t:{row} {field[1]}"] = int(field in held)
+                held.discard(field)
+        assert wire.pipeline(*counts) == [b":%d\r\n" % count for count in counts.values()]
+    # MySQL cuts the time off with only a note, in the first of several statements.
+    days = [encode("HSET", f"t:{r}", "day", "2024-01-01" + " 10:00:00" * (r == 3)) for r in rows]
+    assert [row for row, reply in enumerate(wire.pipeline(*days)) if reply != b":1\r\n"] == [3]
+
+
+@one_engine
+def test_a_write_reads_no_large_value(database, freshet, cleanup):
+    database.run(
+        "CREATE TABLE t (id text PRIMARY KEY, n int, body text)",
+        "INSERT INTO t VALUES ('a', 1, repeat('x', 100000))",
+    )
+    client = Gateway(freshet, cleanup, keys=[{"table": "t", "write": "through"}]).connect()
+    asked = "SELECT query FROM pg_stat_activity WHERE datname = current_database()"
+    asked += " AND wait_event_type = 'Lock' AND query ~ 'SELECT'"
+
+    def statement_of(*words):
+        with ThreadPoolExecutor(1) as pool:
+            with database.session() as holder, holder.transaction():
+                holder.query("SELECT 1 FROM t FOR UPDATE")
+                reply = pool.submit(client.hset, "t:a", *words)
+                found = eventually(lambda: database.query(asked), "the write to wait")
+            assert reply.result() == 0
+        return found[0][0]
+
+    assert "body" not in statement_of("n", 2)
+    client.hset("t:a", "body", "y" * 100_000)
+    assert "body" not in statement_of("body", "z")
+
+
+@one_engine
+@pytest.mark.parametrize("timing", ["IMMEDIATE", "DEFERRED"])
+@pytest.mark.private_server
+def test_no_trigger_makes_a_commit_asynchronous(start, database, timing):
+    database.run(
+        """CREATE FUNCTION hurry() RETURNS trigger LANGUAGE plpgsql
+           AS 'BEGIN SET synchronous_commit = off; RETURN NULL; END'""",
+        f"""CREATE CONSTRAINT TRIGGER hurry AFTER UPDATE ON person INITIALLY {timing}
+            FOR EACH ROW EXECUTE FUNCTION hurry()""",
+    )
+    wire = start(PERSON, max_staleness="200ms").wire()
+    # Only a commit that is not asynchronous waits for a standby.
+    database.run("ALTER SYSTEM SET synchronous_standby_names = 'absent'", "SELECT pg_reload_conf()")
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    sent = []
+
+    def waits():
+        sent.append(wire.send("HINCRBY person:1 age 1"))
+        return database.query(waiting)
+
+    eventually(waits, "a commit to wait", 10)
+    database.run("ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()")
+    assert [wire.read() for _ in sent][-1] == b":%d\r\n" % (36 + len(sent))
+
+
 def test_a_refused_write_names_its_reason_and_changes_nothing(start, database, freshet):
     client = start(PERSON).connect()
     before = table(database)
@@ -333,6 +405,15 @@ def test_a_locked_row_holds_up_only_its_own_client(start, database):
         other.hset("person:2", "name", "First")
     assert [blocked.read(), blocked.read()] == [b":51\r\n", b":0\r\n"]
     assert other.hget("person:2", "name") == "Last"
+
+
+@pytest.mark.slow
+def test_a_row_that_stays_locked_is_given_up(start, database):
+    wire = start(PERSON).wire()
+    with database.session() as holder, holder.transaction():
+        holder.execute("UPDATE person SET age = 50 WHERE id = 1")
+        assert wire.call("HINCRBY person:1 age 1").startswith(b"-TRYAGAIN nothing was written")
+    assert wire.call("HINCRBY person:1 age 1") == b":51\r\n"
 
 
 def test_deadlocks_with_sql_are_retried(start, database):

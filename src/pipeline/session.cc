@@ -174,7 +174,7 @@ bool Session::OpenBarrier() {
   PositionPtr barrier = whole ? context_.database.EndOfLog() : context_.database.EndOfOwnWrites();
   if (with_catalog && context_.database.CatalogChanged()) CheckCatalog();
   barrier_due_ = false;
-  if (as_of - sink_seen_at_ > kSinkTrustedFor && stage_.writes() == 0) {
+  if (whole && as_of - sink_seen_at_ > kSinkTrustedFor && stage_.writes() == 0) {
     context_.sink.Probe();
     sink_seen_at_ = as_of;
   }

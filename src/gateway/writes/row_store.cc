@@ -7,6 +7,8 @@
 namespace freshet::gateway {
 namespace {
 
+constexpr size_t kBulkyBytes = 2048;
+
 bool Has(std::span<const uint32_t> columns, uint32_t id) {
   return std::ranges::find(columns, id) != columns.end();
 }
@@ -26,11 +28,14 @@ ColumnIds MarkedIds(const std::vector<bool>& marks) {
   return ids;
 }
 
-void MarkNeeds(const RowWrite& write, std::vector<bool>& wanted) {
+// A blind write needs to know at most which of its columns were NULL, and an update can tell that.
+void MarkNeeds(const RowWrite& write, std::span<const uint32_t> bulky, std::vector<bool>& wanted) {
   if (write.reads_row) wanted.assign(wanted.size(), true);
   for (const Filter& filter : write.scope->filters) wanted[filter.column] = true;
   if (!write.reads_columns && IsBlind(write.verb)) return;
-  for (const uint32_t id : write.columns) wanted[id] = true;
+  for (const uint32_t id : write.columns) {
+    if (!IsBlind(write.verb) || !Has(bulky, id)) wanted[id] = true;
+  }
 }
 
 std::vector<bool> KeyMarks(const Scope& scope) {
@@ -133,8 +138,8 @@ RowStore::Guess RowStore::GuessFor(const Group& group) const {
   for (const Chain& chain : group.chains) {
     for (uint32_t at = chain.next; at != kEnd; at = pace_ == Pace::kMerged ? links_[at] : kEnd) {
       const RowWrite& write = *writes_[at];
-      const bool only_updates = IsBlind(write.verb) && !write.reads_columns && !write.reads_row &&
-                                !std::ranges::all_of(write.columns, is_key);
+      const bool only_updates =
+          IsBlind(write.verb) && !write.reads_row && !std::ranges::all_of(write.columns, is_key);
       const bool fits = last->second == Guess::kAllNew ? write.verb == Verb::kSet : only_updates;
       if (!fits || !write.scope->filters.empty()) return Guess::kNone;
     }
@@ -145,15 +150,20 @@ RowStore::Guess RowStore::GuessFor(const Group& group) const {
 void RowStore::LockRows(Group& group, std::span<const Row> keys) {
   const Scope& scope = *group.scope;
   std::vector<bool> wanted = KeyMarks(scope);
+  ColumnIds& bulky = bulky_[scope.schema->name];
   for (const Chain& chain : group.chains) {
     for (uint32_t at = chain.next; at != kEnd; at = pace_ == Pace::kMerged ? links_[at] : kEnd) {
-      MarkNeeds(*writes_[at], wanted);
+      MarkNeeds(*writes_[at], bulky, wanted);
     }
   }
   rows_.rows.clear();
-  writer_->Lock(*scope.schema, scope.key_columns, keys, MarkedIds(wanted), rows_);
+  const ColumnIds columns = MarkedIds(wanted);
+  writer_->Lock(*scope.schema, scope.key_columns, keys, columns, rows_);
   std::string row_id;
   for (const Row row : rows_.rows) {
+    for (const uint32_t id : columns) {
+      if (row[id].text().size() > kBulkyBytes && !Has(bulky, id)) bulky.push_back(id);
+    }
     row_id.clear();
     AppendPacked(row, scope.key_columns, row_id);
     const auto found = group.by_row_id.find(row_id);
@@ -219,7 +229,12 @@ void RowStore::Record(const RowWrite& last, Row stored, Cell* changes) {
     inserts_[changed_].push_back(changes);
     if (!last.scope->filters.empty() || !HasExactKey(*last.scope)) inserted_.push_back(&last);
   } else if (!changed_.empty()) {
-    updates_[changed_].push_back({stored, changes});
+    const auto unknown = [&](uint32_t id) {
+      return table.columns[id].nullable && stored[id].is_hole();
+    };
+    // `stored` is in this object's arena, and is what the write has as `before`.
+    const bool asks = last.reads_columns && std::ranges::any_of(changed_, unknown);
+    updates_[changed_].push_back({stored, changes, asks ? const_cast<Cell*>(stored) : nullptr});
   }
 }
 

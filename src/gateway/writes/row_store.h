@@ -32,6 +32,9 @@ class RowStore {
   // pace than kOneByOne may be due to the order that it chose.
   void Apply(Writer& writer, std::span<RowWrite* const> writes, Pace pace);
 
+  // Makes the next call lock its rows before it writes them.
+  void ForgetGuesses() { guesses_.clear(); }
+
  private:
   static constexpr uint32_t kEnd = UINT32_MAX;
 
@@ -77,6 +80,8 @@ class RowStore {
 
   // By table, what the last round found.
   TextMap<Guess> guesses_;
+  // By table, the columns in which a large value has been seen.
+  TextMap<ColumnIds> bulky_;
 };
 
 }  // namespace freshet::gateway

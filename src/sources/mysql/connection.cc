@@ -186,14 +186,30 @@ void Connection::SetUpSession() {
 
 Result Connection::Stream(std::string_view sql) {
   if (mysql_real_query(handle_.get(), sql.data(), sql.size()) != 0) ThrowLastFailure();
+  return TakeResult();
+}
+
+void Connection::AllowScripts() {
+  if (mysql_set_server_option(handle_.get(), MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0)
+    ThrowLastFailure();
+}
+
+Result Connection::NextResult() {
+  if (mysql_next_result(handle_.get()) != 0) ThrowLastFailure();
+  return TakeResult();
+}
+
+Result Connection::TakeResult() {
   Result result(*this, mysql_use_result(handle_.get()));
   if (!result.result_ && mysql_field_count(handle_.get()) != 0) ThrowLastFailure();
   return result;
 }
 
-std::vector<TextRow> Connection::Query(std::string_view sql) {
+std::vector<TextRow> Connection::Query(std::string_view sql) { return RowsOf(Stream(sql)); }
+
+std::vector<TextRow> RowsOf(Result result) {
   std::vector<TextRow> rows;
-  for (Result result = Stream(sql); result.Next();) {
+  while (result.Next()) {
     TextRow& row = rows.emplace_back(result.width());
     for (size_t i = 0; i < row.size(); ++i) row[i] = result[i].text();
   }

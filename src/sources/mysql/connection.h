@@ -60,6 +60,7 @@ class Result {
 };
 
 using TextRow = std::vector<std::string>;  // NULL reads as empty.
+std::vector<TextRow> RowsOf(Result result);
 
 // One blocking connection, in UTF-8, UTC and autocommit, whatever the server's defaults are. Every
 // call throws Error, and gives up on a silent server after `timeout`.
@@ -79,6 +80,10 @@ class Connection {
   std::vector<TextRow> Query(std::string_view sql);
   // The first column of the first row; empty if there is none.
   std::string QueryValue(std::string_view sql);
+  // Lets Stream() take several statements. It gives the first one's result, and NextResult() each
+  // of the others', all of which must be taken. One that fails is the last to run.
+  void AllowScripts();
+  Result NextResult();
   // Of the last statement.
   bool HasWarnings() const;
   size_t MatchedRows() const;
@@ -101,6 +106,7 @@ class Connection {
 
   void SetOptions(std::chrono::seconds timeout);
   void SetUpSession();
+  Result TakeResult();
   [[noreturn]] void ThrowLastFailure();
 
   std::string address_;

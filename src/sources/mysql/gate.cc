@@ -35,7 +35,26 @@ std::set<std::string> ReadOwnedGtids(Connection& connection) {
 
 }  // namespace
 
-Gate::Gate(Connection& connection) : connection_(&connection) { Refresh(); }
+std::optional<Commits::Receipt> CommitWithReceipt(Connection& connection) {
+  const bool mariadb = connection.flavor() == Flavor::kMariadb;
+  connection.Stream("COMMIT;" + std::string(mariadb ? kVisibleEndSql : LogStatusSql(connection)));
+  try {
+    const std::vector<TextRow> rows = RowsOf(connection.NextResult());
+    if (mariadb) {
+      const Place end = ParseVisibleEnd(rows);
+      return Commits::Receipt{end, {.offset = end.offset}};
+    }
+    if (rows.empty()) return std::nullopt;
+    return Commits::Receipt{ParseEndOfLog(rows[0]), {.gtids = GtidSet::Parse(rows[0].at(4))}};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Gate::Gate(Connection& connection, std::string server, std::shared_ptr<Commits> own)
+    : connection_(&connection), server_(std::move(server)), own_(std::move(own)) {
+  Refresh();
+}
 
 void Gate::RequireXa(const std::string& name) {
   if (connection_->flavor() == Flavor::kMariadb) committing_.insert(name);
@@ -43,14 +62,13 @@ void Gate::RequireXa(const std::string& name) {
 
 bool Gate::IsOpen(const GtidSet& gtids) {
   if (open_) return true;
-  if (!Passes(gtids)) Refresh();
-  open_ = Passes(gtids) && XaCommitsAreVisible();
+  const auto passes = [&](const Horizon& horizon) {
+    return connection_->flavor() == Flavor::kMariadb ? horizon.offset >= required_
+                                                     : horizon.gtids.Contains(gtids);
+  };
+  open_ = (passes(visible_) || own_->Show(server_, connected_, passes) || passes(Refresh())) &&
+          XaCommitsAreVisible();
   return open_;
-}
-
-bool Gate::Passes(const GtidSet& gtids) const {
-  return connection_->flavor() == Flavor::kMariadb ? visible_.offset >= required_
-                                                   : visible_.gtids.Contains(gtids);
 }
 
 void Gate::Watch(std::chrono::steady_clock::time_point now) {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
+#include "core/own_commits.h"
 #include "sources/mysql/connection.h"
 #include "sources/mysql/position.h"
 
@@ -21,12 +23,18 @@ struct Horizon {
   }
 };
 
+using Commits = OwnCommits<Place, Horizon>;
+
+// Commits, and asks in the same round trip where the log ends and what is visible. Throws only if
+// the COMMIT fails. `connection` must allow scripts.
+std::optional<Commits::Receipt> CommitWithReceipt(Connection& connection);
+
 // Tells whether logged transactions are visible to SELECT yet. Throws kLogLost if the server has
 // forgotten transactions that were.
 class Gate {
  public:
   // `connection` must outlive this object.
-  explicit Gate(Connection& connection);
+  Gate(Connection& connection, std::string server, std::shared_ptr<Commits> own);
 
   // The transaction that ends at `end` must become visible.
   void Require(LogOffset end) {
@@ -47,11 +55,12 @@ class Gate {
   void Watch(std::chrono::steady_clock::time_point now);
 
  private:
-  bool Passes(const GtidSet& gtids) const;
-
   bool XaCommitsAreVisible();
 
   Connection* connection_;
+  std::string server_;
+  std::shared_ptr<Commits> own_;
+  std::chrono::steady_clock::time_point connected_ = std::chrono::steady_clock::now();
   bool open_ = true;
   LogOffset required_;
   Horizon visible_;

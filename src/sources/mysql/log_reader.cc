@@ -18,13 +18,14 @@ namespace {
 
 class BinlogReader final : public LogReader {
  public:
-  BinlogReader(const Endpoint& endpoint, const TableList& tables, const BinlogPosition& position)
+  BinlogReader(const Endpoint& endpoint, const TableList& tables, const BinlogPosition& position,
+               std::shared_ptr<Commits> own)
       : control_(endpoint),
         server_(ReadServerIdentity(control_)),
         facts_(control_),
         tables_(tables, control_.flavor(),
                 control_.QueryValue("SELECT @@lower_case_table_names") != "0", facts_),
-        gate_(control_) {
+        gate_(control_, server_, std::move(own)) {
     Open(endpoint, position.cursor());
     if (position.replay_from()) Replay(endpoint, *position.replay_from());
     if (position.cursor().trusts_catalog) facts_.TrustUntilNow();
@@ -252,8 +253,9 @@ class BinlogReader final : public LogReader {
 }  // namespace
 
 std::unique_ptr<LogReader> OpenBinlog(const Endpoint& endpoint, const TableList& tables,
-                                      const BinlogPosition& position) {
-  return std::make_unique<BinlogReader>(endpoint, tables, position);
+                                      const BinlogPosition& position,
+                                      std::shared_ptr<Commits> own) {
+  return std::make_unique<BinlogReader>(endpoint, tables, position, std::move(own));
 }
 
 }  // namespace freshet::mysql

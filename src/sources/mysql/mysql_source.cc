@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/text.h"
@@ -22,8 +23,9 @@ namespace {
 
 class MysqlDatabase final : public Database {
  public:
-  explicit MysqlDatabase(Primary primary)
+  MysqlDatabase(Primary primary, std::shared_ptr<Commits> own)
       : primary_(std::move(primary)),
+        own_(std::move(own)),
         connection_(primary_.endpoint()),
         server_(ReadServerIdentity(connection_)),
         reader_(connection_) {}
@@ -52,10 +54,13 @@ class MysqlDatabase final : public Database {
   }
 
   PositionPtr EndOfLog() override {
-    RequirePrimary(primary_, connection_);
-    Place end = ReadEndOfLog(connection_);
-    // A reader that has not noticed yet would seem to be past this barrier.
-    if (end.offset < std::exchange(last_end_, end.offset)) ThrowLogReset();
+    return std::make_shared<BinlogPosition>(Cursor{server_, AskEnd()});
+  }
+
+  PositionPtr EndOfOwnWrites() override {
+    primary_.Require();
+    Place end = own_->EndOfAll(server_, connected_, [this] { return AskEnd(); });
+    last_end_ = std::max(last_end_, end.offset);
     return std::make_shared<BinlogPosition>(Cursor{server_, std::move(end)});
   }
 
@@ -87,8 +92,18 @@ class MysqlDatabase final : public Database {
   }
 
  private:
+  Place AskEnd() {
+    RequirePrimary(primary_, connection_);
+    Place end = ReadEndOfLog(connection_);
+    // A reader that has not noticed yet would seem to be past this barrier.
+    if (end.offset < std::exchange(last_end_, end.offset)) ThrowLogReset();
+    return end;
+  }
+
   Primary primary_;
+  std::shared_ptr<Commits> own_;
   Connection connection_;
+  const Commits::Time connected_ = std::chrono::steady_clock::now();
   std::string server_;
   LogOffset last_end_;
   TableReader reader_;
@@ -105,22 +120,26 @@ class MysqlSource final : public Source {
         pipeline_(options.pipeline) {}
 
   std::unique_ptr<Database> Connect() override {
-    return std::make_unique<MysqlDatabase>(hosts_.FindPrimary());
+    return std::make_unique<MysqlDatabase>(hosts_.FindPrimary(), own_);
   }
 
-  std::unique_ptr<Writer> OpenWriter() override { return OpenMysqlWriter(hosts_.FindPrimary()); }
+  std::unique_ptr<Writer> OpenWriter() override {
+    return OpenMysqlWriter(hosts_.FindPrimary(), own_);
+  }
   std::unique_ptr<Lease> OpenLease() override {
     return OpenMysqlLease(hosts_.FindPrimary(), pipeline_);
   }
 
   std::unique_ptr<LogReader> OpenLog(const TableList& tables,
                                      const std::string& position) override {
-    return OpenBinlog(hosts_.FindPrimary().endpoint(), tables, BinlogPosition::Parse(position));
+    return OpenBinlog(hosts_.FindPrimary().endpoint(), tables, BinlogPosition::Parse(position),
+                      own_);
   }
 
  private:
   HostList hosts_;
   std::string pipeline_;
+  std::shared_ptr<Commits> own_ = std::make_shared<Commits>();
 };
 
 }  // namespace

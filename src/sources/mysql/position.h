@@ -31,6 +31,8 @@ struct Place {
   uint32_t file_created = 0;
   uint32_t recent_bytes = 0;  // How far before `offset` the events in the digest start.
   uint32_t recent_digest = 0;
+
+  auto operator<=>(const Place& other) const { return offset <=> other.offset; }
 };
 
 // How far a reader has come: by place for the same server, which is quick, and by GTID for others.

@@ -23,16 +23,20 @@ void RequirePrimary(const Primary& primary, Connection& connection) {
   if (primary.one_of_several() && !TakesWrites(connection)) throw primary.Former();
 }
 
-TextRow ReadLogStatus(Connection& connection) {
+std::string_view LogStatusSql(const Connection& connection) {
   const bool renamed = connection.flavor() == Flavor::kMysql && connection.version() >= 80200;
-  std::vector<TextRow> rows =
-      connection.Query(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+  return renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS";
+}
+
+TextRow ReadLogStatus(Connection& connection) {
+  std::vector<TextRow> rows = connection.Query(LogStatusSql(connection));
   if (rows.empty()) throw NoLogError();
   return std::move(rows[0]);
 }
 
-Place ReadEndOfLog(Connection& connection) {
-  const TextRow status = ReadLogStatus(connection);
+Place ReadEndOfLog(Connection& connection) { return ParseEndOfLog(ReadLogStatus(connection)); }
+
+Place ParseEndOfLog(const TextRow& status) {
   const std::string& file = status.at(0);
   return {file, LogOffset::Of(file, ParseNumber<uint64_t>(status.at(1)).value_or(0))};
 }
@@ -44,9 +48,13 @@ GtidSet ReadGtids(Connection& connection) {
 }
 
 LogOffset ReadVisibleOffset(Connection& connection) {
+  return ParseVisibleEnd(connection.Query(kVisibleEndSql)).offset;
+}
+
+Place ParseVisibleEnd(const std::vector<TextRow>& rows) {
   std::string file;
   uint64_t byte = 0;
-  for (const TextRow& row : connection.Query("SHOW SESSION STATUS LIKE 'binlog_snapshot_%'")) {
+  for (const TextRow& row : rows) {
     if (Lower(row.at(0)) == "binlog_snapshot_file") {
       file = row.at(1);
     } else {
@@ -54,7 +62,7 @@ LogOffset ReadVisibleOffset(Connection& connection) {
     }
   }
   if (file.empty()) throw NoLogError();
-  return LogOffset::Of(file, byte);
+  return {file, LogOffset::Of(file, byte)};
 }
 
 void ThrowLogReset() { ThrowLogLost("the server's binary log has been reset"); }

@@ -36,4 +36,10 @@ Error NoLogError();
 // For a server whose log is shorter than it was.
 [[noreturn]] void ThrowLogReset();
 
+// The halves of ReadEndOfLog() and ReadVisibleOffset(), for a script.
+std::string_view LogStatusSql(const Connection& connection);
+Place ParseEndOfLog(const TextRow& status);
+inline constexpr std::string_view kVisibleEndSql = "SHOW SESSION STATUS LIKE 'binlog_snapshot_%'";
+Place ParseVisibleEnd(const std::vector<TextRow>& rows);
+
 }  // namespace freshet::mysql

@@ -69,13 +69,23 @@ Error WithoutTransactions(const TableSchema& table) {
           fmt::format("ALTER TABLE {} ENGINE=InnoDB;", QuoteName(DetailOf(table).name))};
 }
 
+// A statement that writes. If any rows are `tested`, a SELECT precedes it, which gives the number
+// of each and whether its `columns` are NULL.
+struct WriteStep {
+  std::span<const RowUpdate> tested;
+  std::span<const uint32_t> columns;
+};
+
 class MysqlWriter final : public Writer {
  public:
-  explicit MysqlWriter(const Primary& primary)
+  MysqlWriter(const Primary& primary, std::shared_ptr<Commits> own)
       : database_(primary.endpoint().database),
         primary_(primary),
+        own_(std::move(own)),
         connection_(primary.endpoint()),
+        server_(ReadServerIdentity(connection_)),
         reader_(connection_) {
+    connection_.AllowScripts();
     const bool mariadb = connection_.flavor() == Flavor::kMariadb;
     connection_.Query(fmt::format(
         "{0}{1} = {2}, net_read_timeout = {2}, net_write_timeout = {2}", kWriterSettings,
@@ -89,7 +99,9 @@ class MysqlWriter final : public Writer {
     RequirePrimary(primary_, connection_);
     patient_ = patient;
   }
-  void Commit() override { Run("COMMIT"); }
+  void Commit() override {
+    Explained([this] { own_->Record(server_, [this] { return CommitWithReceipt(connection_); }); });
+  }
   void Rollback() override { Run("ROLLBACK"); }
 
   void Lock(const TableSchema& table, const ColumnIds& columns, std::span<const Row> keys,
@@ -105,10 +117,7 @@ class MysqlWriter final : public Writer {
     values.reserve(keys.size());
     for (const Row key : keys) values.push_back(KeyOf(key, columns));
     const size_t first = out.rows.size();
-    Explained([&] {
-      reader_.Lookup(narrow, narrow_columns, values, out,
-                     patient_ ? " FOR UPDATE" : " FOR UPDATE NOWAIT");
-    });
+    Explained([&] { reader_.Lookup(narrow, narrow_columns, values, out, locking()); });
     for (Row& row : std::span(out.rows).subspan(first)) {
       Cell* const wide = out.arena.Make<Cell>(keep.size());
       for (size_t id = 0, at = 0; id < keep.size(); ++id) {
@@ -133,7 +142,7 @@ class MysqlWriter final : public Writer {
         sql_ += ',';
       }
       sql_.pop_back();
-      Store();
+      Store(sql_, {WriteStep()});
     }
   }
 
@@ -144,16 +153,24 @@ class MysqlWriter final : public Writer {
     // An assignment sees those before it, so a CASE on a key that changes would go astray.
     const bool moves = std::ranges::find_first_of(columns, table.key) != columns.end();
     size_t found = 0;
+    std::string script;
+    std::vector<WriteStep> steps;
     while (!rows.empty()) {
       const size_t most = std::min(rows.size(), moves ? 1 : kRowsPerCase);
       size_t count = 0;
       for (size_t bytes = 0; count < most && bytes < kStatementBytes; ++count) {
         bytes += TextBytes(rows[count].values, columns);
       }
-      found += UpdateSome(table, columns, rows.first(count));
+      const WriteStep step = ComposeUpdate(table, columns, rows.first(count));
+      if (!steps.empty() &&
+          script.size() + sql_.size() > std::min(kStatementBytes, max_packet_bytes_ / 2)) {
+        found += Store(std::exchange(script, {}), std::exchange(steps, {}));
+      }
+      script.append(steps.empty() ? "" : ";SHOW WARNINGS;").append(sql_);
+      steps.push_back(step);
       rows = rows.subspan(count);
     }
-    return found;
+    return steps.empty() ? 0 : found + Store(script, steps);
   }
 
   void Delete(const TableSchema& table, std::span<const Row> rows) override {
@@ -265,13 +282,35 @@ class MysqlWriter final : public Writer {
                   Grant(connection_, Join(missing, ", "), QuoteName(DetailOf(table).name)))};
   }
 
-  size_t UpdateSome(const TableSchema& table, const ColumnIds& columns,
-                    std::span<const RowUpdate> rows) {
+  std::string_view locking() const { return patient_ ? " FOR UPDATE" : " FOR UPDATE NOWAIT"; }
+
+  // Sets `sql_`.
+  WriteStep ComposeUpdate(const TableSchema& table, const ColumnIds& columns,
+                          std::span<const RowUpdate> rows) {
     std::vector<std::string> terms;
     terms.reserve(rows.size());
     for (const RowUpdate& row : rows) terms.push_back(KeyTerm(table, row.key));
-    sql_ = fmt::format("UPDATE {} {}SET ", Writable(table),
-                       DetailOf(table).key_is_primary ? "FORCE INDEX (PRIMARY) " : "");
+    const std::string target =
+        Writable(table) + (DetailOf(table).key_is_primary ? " FORCE INDEX (PRIMARY)" : "");
+    const std::string where = WhereKeys(table, terms);
+    const auto append_case = [&](const auto& append_result) {
+      sql_.append("CASE ").append(table.key.size() == 1 ? NameList(table, table.key) : "");
+      for (size_t i = 0; i < rows.size(); ++i) {
+        sql_.append(" WHEN ").append(terms[i]).append(" THEN ");
+        append_result(i);
+      }
+      sql_ += " END";
+    };
+    WriteStep step;
+    sql_.clear();
+    if (std::ranges::any_of(rows, [](const RowUpdate& row) { return row.nulls != nullptr; })) {
+      step = {rows, columns};
+      sql_ = "SELECT ";
+      append_case([&](size_t i) { sql_ += std::to_string(i); });
+      for (const uint32_t id : columns) sql_ += "," + NameList(table, {id}) + "<=>NULL";
+      sql_ += fmt::format(" FROM {}{}{};", target, where, locking());
+    }
+    sql_ += fmt::format("UPDATE {} SET ", target);
     for (const uint32_t id : columns) {
       const Column& column = table.columns[id];
       const Cell first = rows[0].values[id];
@@ -280,31 +319,43 @@ class MysqlWriter final : public Writer {
                               [&](const RowUpdate& row) { return row.values[id] == first; })) {
         AppendAssigned(column, first, sql_);
       } else {
-        sql_.append("CASE ").append(table.key.size() == 1 ? NameList(table, table.key) : "");
-        for (size_t i = 0; i < rows.size(); ++i) {
-          sql_.append(" WHEN ").append(terms[i]).append(" THEN ");
-          AppendAssigned(column, rows[i].values[id], sql_);
-        }
-        sql_ += " END";
+        append_case([&](size_t i) { AppendAssigned(column, rows[i].values[id], sql_); });
       }
       sql_ += ',';
     }
     sql_.pop_back();
-    sql_ += WhereKeys(table, terms);
-    return Store();
+    sql_ += where;
+    return step;
   }
 
-  // Runs `sql_`, and returns how many rows it matched. Even in strict mode, some values are cut
-  // with only a note.
-  size_t Store() {
-    if (sql_.size() + 16 > max_packet_bytes_) {
+  // Runs `script`, which has SHOW WARNINGS between its steps, and returns how many rows they
+  // matched. Even in strict mode, some values are cut with only a note.
+  size_t Store(std::string_view script, const std::vector<WriteStep>& steps) {
+    if (script.size() + 16 > max_packet_bytes_) {
       throw Error(ErrorKind::kRejected, "the write is larger than max_allowed_packet",
                   "raise max_allowed_packet in the database");
     }
-    Run(sql_);
-    const size_t matched = connection_.MatchedRows();
-    if (!connection_.HasWarnings()) return matched;
-    for (const TextRow& warning : connection_.Query("SHOW WARNINGS")) {
+    size_t matched = 0;
+    std::vector<TextRow> warnings;
+    const auto warn = [&](const std::vector<TextRow>& more) {
+      warnings.insert(warnings.end(), more.begin(), more.end());
+    };
+    Explained([&] {
+      for (const WriteStep& step : steps) {
+        const bool first = &step == steps.data();
+        if (!first) warn(RowsOf(connection_.NextResult()));
+        const size_t locked =
+            TakeNulls(step, first ? connection_.Stream(script) : connection_.NextResult());
+        if (step.tested.empty()) {
+          matched += connection_.MatchedRows();
+        } else {
+          connection_.NextResult();
+          matched += std::min(locked, connection_.MatchedRows());
+        }
+      }
+      if (connection_.HasWarnings()) warn(connection_.Query("SHOW WARNINGS"));
+    });
+    for (const TextRow& warning : warnings) {
       const uint32_t number = ParseNumber<uint32_t>(warning.at(1)).value_or(0);
       if (number == WARN_DATA_TRUNCATED || number == ER_TRUNCATED_WRONG_VALUE ||
           number == ER_INVALID_CHARACTER_STRING) {
@@ -314,14 +365,26 @@ class MysqlWriter final : public Writer {
     return matched;
   }
 
+  // Returns how many rows `result` has.
+  static size_t TakeNulls(const WriteStep& step, Result result) {
+    size_t count = 0;
+    for (; result.Next(); ++count) {
+      Cell* const nulls = step.tested[ParseNumber<size_t>(result[0].text()).value_or(0)].nulls;
+      for (size_t i = 0; nulls != nullptr && i < step.columns.size(); ++i) {
+        if (result[i + 1].text() == "1") nulls[step.columns[i]] = Cell::Null();
+      }
+    }
+    return count;
+  }
+
   void Run(std::string_view sql) {
     Explained([&] { connection_.Stream(sql); });
   }
 
-  template <typename Step>
-  void Explained(const Step& step) {
+  template <typename Calls>
+  void Explained(const Calls& calls) {
     try {
-      step();
+      calls();
     } catch (const Error& error) {
       throw WriteError(connection_.last_error(), connection_.last_message(), error);
     }
@@ -329,7 +392,9 @@ class MysqlWriter final : public Writer {
 
   std::string database_;
   Primary primary_;
+  std::shared_ptr<Commits> own_;
   Connection connection_;
+  std::string server_;
   TableReader reader_;
   size_t max_packet_bytes_ = 0;
   bool patient_ = true;
@@ -338,8 +403,8 @@ class MysqlWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> OpenMysqlWriter(const Primary& primary) {
-  return std::make_unique<MysqlWriter>(primary);
+std::unique_ptr<Writer> OpenMysqlWriter(const Primary& primary, std::shared_ptr<Commits> own) {
+  return std::make_unique<MysqlWriter>(primary, std::move(own));
 }
 
 }  // namespace freshet::mysql

@@ -58,10 +58,21 @@ bool Snapshot::Sees(uint32_t xid) const {
          !std::ranges::binary_search(running_, xid);
 }
 
+std::string ReadServerIdentity(Connection& connection) {
+  return connection.Query("SELECT pg_catalog.pg_postmaster_start_time()")[0].Text();
+}
+
 void Gate::DropVisible(std::vector<uint32_t>& xids) {
   const auto seen = [&](uint32_t xid) { return snapshot_ && snapshot_->Sees(xid); };
   if (Clock::now() - taken_ < kSnapshotLife) std::erase_if(xids, seen);
   if (xids.empty()) return;
+  const auto sees_all = [&](const Snapshot& snapshot) {
+    return std::ranges::all_of(xids, [&](uint32_t xid) { return snapshot.Sees(xid); });
+  };
+  if (own_.Show(server_, std::max(connected_, Clock::now() - kSnapshotLife), sees_all)) {
+    xids.clear();
+    return;
+  }
 
   taken_ = Clock::now();
   const Result result = connection_.Prepared(

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/own_commits.h"
 #include "sources/postgres/connection.h"
 #include "sources/postgres/position.h"
 
@@ -27,10 +28,16 @@ class Snapshot {
   std::vector<uint32_t> running_;  // Sorted.
 };
 
+using Commits = OwnCommits<Lsn, Snapshot>;
+
+// Tells one run of a server from any other.
+std::string ReadServerIdentity(Connection& connection);
+
 // Tells when committed transactions have become visible.
 class Gate {
  public:
-  explicit Gate(Connection& connection) : connection_(connection) {}
+  Gate(Connection& connection, Commits& own)
+      : connection_(connection), own_(own), server_(ReadServerIdentity(connection)) {}
 
   // Removes from `xids` those that are visible, with one query or none. Throws kConfig if they are
   // waiting for Freshet itself.
@@ -38,6 +45,9 @@ class Gate {
 
  private:
   Connection& connection_;
+  Commits& own_;
+  const std::string server_;
+  const Clock::time_point connected_ = Clock::now();
   std::optional<Snapshot> snapshot_;
   Clock::time_point taken_;
 };

@@ -243,7 +243,7 @@ class SlotReader final : public LogReader {
   Connection sql_;
   Connection stream_;
   Decoder decoder_;
-  Gate gate_{sql_};
+  Gate gate_{sql_, shared_->own_commits};
   Generator generator_{sql_};
   Waker never_raised_;
   Lsn confirmed_ = 0;

@@ -84,12 +84,9 @@ class PostgresDatabase final : public Database {
 
   PositionPtr EndOfOwnWrites() override {
     primary_.Require();
-    if (server_.empty()) server_ = connection_.Query(OwnCommits::kServerSql)[0].Text();
-    Lsn end = shared_->own_commits.Take(server_);
-    if (end == 0) {
-      end = barrier_.Take();
-      shared_->own_commits.Note(server_, end);
-    }
+    if (server_.empty()) server_ = ReadServerIdentity(connection_);
+    const Lsn end =
+        shared_->own_commits.EndOfAll(server_, connected_, [this] { return barrier_.Take(); });
     return std::make_shared<LogPosition>(LogPlace{.lsn = end});
   }
 
@@ -203,6 +200,7 @@ class PostgresDatabase final : public Database {
   std::shared_ptr<SharedState> shared_;
   Primary primary_;
   Connection connection_;
+  const Clock::time_point connected_ = Clock::now();
   std::string server_;  // Read when first needed.
   Slot slot_{connection_, shared_->options.pipeline};
   Publication publication_{connection_, shared_->publication()};

@@ -9,7 +9,7 @@
 #include "core/primary.h"
 #include "core/source.h"
 #include "sources/postgres/connection.h"
-#include "sources/postgres/own_commits.h"
+#include "sources/postgres/gate.h"
 #include "sources/postgres/publication.h"
 #include "sources/postgres/writers.h"
 
@@ -30,7 +30,7 @@ struct SharedState {
   // The server could not decode from the slot, although it lists it as sound.
   std::atomic<bool> slot_failed = false;
 
-  OwnCommits own_commits;
+  Commits own_commits;
 
   std::mutex mutex;  // Guards the rest.
   EarlyWriters early_writers;

@@ -15,21 +15,22 @@
 namespace freshet::postgres {
 namespace {
 
-// Triggers and defaults need the user's search path. A commit is as durable as the server's own
-// setting makes it, but never asynchronous. The timeouts free the locks of a Freshet that has hung
-// or is cut off.
+// Triggers and defaults need the user's search path. The timeouts free the locks of a Freshet that
+// has hung or is cut off.
 constexpr const char* kWriterSettings = R"(
   SET search_path TO DEFAULT; SET synchronous_commit TO DEFAULT;
   SET idle_in_transaction_session_timeout = '3s'; SET tcp_user_timeout = '3s';
-  SELECT pg_catalog.set_config('synchronous_commit', 'on', false)
-  WHERE pg_catalog.current_setting('synchronous_commit') = 'off';
   SELECT pg_catalog.quote_ident(current_user), pg_catalog.quote_ident(pg_catalog.current_schema()))";
 
-// A commit flushes the log past itself, unless it wrote nothing or a trigger made it asynchronous.
+// A commit is as durable as the server's own setting makes it, but never asynchronous. A trigger
+// can change that setting, so it is made last, once the deferred ones have run. The commit then
+// flushes the log past itself, unless it wrote nothing.
 constexpr const char* kCommitSql = R"(
-  SELECT pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL
-    AND pg_catalog.current_setting('synchronous_commit') OPERATOR(pg_catalog.<>) 'off';
-  COMMIT; SELECT pg_catalog.pg_current_wal_flush_lsn())";
+  SET CONSTRAINTS ALL IMMEDIATE; SET synchronous_commit TO DEFAULT;
+  SELECT pg_catalog.pg_current_xact_id_if_assigned(),
+    CASE WHEN pg_catalog.current_setting('synchronous_commit') OPERATOR(pg_catalog.=) 'off'
+    THEN pg_catalog.set_config('synchronous_commit', 'on', true) END;
+  COMMIT; SELECT pg_catalog.pg_current_wal_flush_lsn(), pg_catalog.pg_current_snapshot())";
 
 constexpr const char* kDomainBaseSql = R"(
   WITH RECURSIVE base(oid, size, depth) AS (
@@ -82,6 +83,12 @@ class Values {
     return Join(matches, " AND ");
   }
 
+  // Returns the SQL for each row's place among them, from 0.
+  std::string Number(size_t rows) {
+    calls_.push_back(fmt::format("pg_catalog.generate_series(0, {})", rows - 1));
+    return "v." + names_.emplace_back("n");
+  }
+
   std::string From() const {
     std::vector<std::string> terms;
     terms.reserve(calls_.size());
@@ -101,7 +108,7 @@ class PostgresWriter final : public Writer {
       : shared_(std::move(shared)),
         primary_(shared_->hosts.FindPrimary()),
         connection_(primary_.endpoint()),
-        server_(connection_.Query(OwnCommits::kServerSql)[0].Text()) {
+        server_(ReadServerIdentity(connection_)) {
     const std::vector<Result> results = connection_.Script(kWriterSettings);
     Fields names = results.back()[0];
     sql_user_ = names.Text();
@@ -116,17 +123,16 @@ class PostgresWriter final : public Writer {
 
   void Commit() override {
     if (!std::exchange(opening_, {}).empty()) return;
-    std::vector<Result> results;
-    try {
-      results = RunAll(kCommitSql);
-    } catch (const Error&) {
-      shared_->own_commits.Note(server_, 0);
-      throw;
-    }
-    const Lsn flushed = ParseLsn(results.back()[0].View());
-    // At the end of a page it may be inside another's record, where no reader can stop.
-    const bool known = results.front()[0].Bool() && flushed % kWalPageBytes != 0;
-    shared_->own_commits.Note(server_, known ? flushed : 0);
+    shared_->own_commits.Record(server_, [this] {
+      const std::vector<Result> results = RunAll(kCommitSql);
+      const bool wrote = !results.at(2)[0].View().empty();
+      Fields after = results.back()[0];
+      const Lsn flushed = ParseLsn(after.View());
+      Commits::Receipt receipt{std::nullopt, Snapshot(after.View())};
+      // At the end of a page it may be inside another's record, where no reader can stop.
+      if (wrote && flushed % kWalPageBytes != 0) receipt.end = flushed;
+      return receipt;
+    });
   }
 
   void Rollback() override {
@@ -175,9 +181,22 @@ class PostgresWriter final : public Writer {
       assignments.push_back(NameList(table, {id}, "") + "=" + values.Add(table, id, rows, new_row));
     }
     const std::string match = values.Match(table, table.key, rows, std::mem_fn(&RowUpdate::key));
-    const Result result = Run(fmt::format("UPDATE {} t SET {} FROM {} WHERE {}", NameOf(table),
-                                          Join(assignments, ","), values.From(), match));
-    return ParseNumber<size_t>(PQcmdTuples(const_cast<PGresult*>(result.get()))).value_or(0);
+    const bool tests =
+        std::ranges::any_of(rows, [](const RowUpdate& row) { return row.nulls != nullptr; });
+    const std::vector<Result> results = RunAll(fmt::format(
+        "{}UPDATE {} t SET {} FROM {} WHERE {}", tests ? NullTests(table, columns, rows) : "",
+        NameOf(table), Join(assignments, ","), values.From(), match));
+    const size_t found =
+        ParseNumber<size_t>(PQcmdTuples(const_cast<PGresult*>(results.back().get()))).value_or(0);
+    if (!tests) return found;
+    const Result& tested = results[results.size() - 2];
+    for (Fields fields : tested.rows()) {
+      Cell* const nulls = rows[fields.Number<size_t>()].nulls;
+      for (const uint32_t id : columns) {
+        if (fields.Char() == '1' && nulls != nullptr) nulls[id] = Cell::Null();
+      }
+    }
+    return std::min<size_t>(found, tested.size());
   }
 
   void Delete(const TableSchema& table, std::span<const Row> rows) override {
@@ -266,6 +285,19 @@ class PostgresWriter final : public Writer {
     std::vector<std::string> names;
     for (const uint32_t id : columns) names.push_back(prefix + QuoteName(table.columns[id].name));
     return Join(names, ",");
+  }
+
+  // Locks the rows, and gives the number of each and a 1 for each of `columns` that is NULL. IS
+  // NULL would also hold of a composite of NULLs.
+  std::string NullTests(const TableSchema& table, const ColumnIds& columns,
+                        std::span<const RowUpdate> rows) const {
+    Values values(connection_);
+    std::string list = values.Number(rows.size());
+    for (const uint32_t id : columns)
+      list += ",pg_catalog.num_nulls(" + NameList(table, {id}, "t.") + ")";
+    const std::string match = values.Match(table, table.key, rows, std::mem_fn(&RowUpdate::key));
+    return fmt::format("SELECT {} FROM {} t, {} WHERE {} FOR NO KEY UPDATE OF t;", list,
+                       NameOf(table), values.From(), match);
   }
 
   template <typename Rows, typename RowOf>

@@ -1,7 +1,9 @@
 """Write-behind: acknowledged at once, read back at once, and applied exactly once."""
 
 import json
+import math
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -95,6 +97,61 @@ def test_sql_changes_to_the_row_survive_and_show(start, database):
         assert sent < 500_000
     assert wire.call("FRESHET.FLUSH") == OK
     assert people(database)[0] == (1, "Eve", 136 + sent)
+
+
+@pytest.mark.parametrize("load", ["on_demand", "all"])
+@one_engine
+def test_counts_go_by_the_row_and_not_by_what_is_cached(start, database, redis, load):
+    database.execute("INSERT INTO person VALUES (3, 'Cy', 20), (4, 'Di', 20), (5, 'Ed', 20)")
+    wire = start({**BEHIND, "load": load}).wire()
+    if load == "all":
+        # What a gateway does for a client's eviction, before the keys come back.
+        keys = [f"dev:{row}" for row in range(1, 6)]
+        notes = ["0" * 16 + key for key in keys]
+        redis.client.pipeline().sadd("freshet:test:evicted", *notes).delete(*keys).execute()
+    counts = {
+        "HSET dev:1 name Eve age 40": 0,
+        "HSET dev:2 name Fay age 40": 1,
+        "HSET dev:3 name Gil": 0,
+        "HDEL dev:4 age": 1,
+        "DEL dev:5 dev:6": 1,
+        "HSET dev:7 name Hal age 40": 2,
+    }
+    assert wire.pipeline(*counts) == [b":%d\r\n" % count for count in counts.values()]
+
+
+@pytest.mark.parametrize("outage", ["cut", "black_hole"])
+@one_engine
+def test_without_the_database_a_count_is_never_a_guess(start, database, new_proxy, outage):
+    proxy = new_proxy(database.server.port)
+    lazy = {**BEHIND, "key": "lazy:{id}", "load": "on_demand"}
+    wire = start(BEHIND, lazy, source=database.url_for(port=proxy.port)).wire()
+    getattr(proxy, outage)(new_too=True)
+    began = time.monotonic()
+    assert b"use HMSET" in wire.call("HSET lazy:1 age 40")
+    assert time.monotonic() - began < 7, "less than it takes to give up on the connection"
+    replies = wire.pipeline("HSET dev:2 age 40", "HSET dev:3 name Cy", "HMSET lazy:9 age 40")
+    assert replies == [b":1\r\n", b":1\r\n", OK]
+    assert wire.call("HSET lazy:9 age 41") == b":0\r\n"
+    assert b"not queued" in wire.call("DEL lazy:9 lazy:1")
+    proxy.heal()
+    proxy.cut()
+    assert wire.call("FRESHET.FLUSH") == OK
+    assert people(database) == [(1, "Ada", 36), (2, "Bob", 40), (3, "Cy", None)]
+
+
+def test_a_locked_row_holds_up_only_later_writes_and_locks_no_other_row(start, database):
+    wire = start(BEHIND).wire()
+    with database.session() as holder, holder.transaction():
+        holder.query("SELECT 1 FROM person WHERE id = 9 FOR UPDATE")
+        # The last would break the unique index if it passed the one that waits.
+        wire.pipeline("HINCRBY dev:1 age 1", "HSET dev:9 name Zed", "HSET dev:2 name Plug")
+        eventually(lambda: people(database)[0] == (1, "Ada", 37), "the first write", 10)
+        holder.execute("UPDATE person SET age = age + 10 WHERE id = 1")
+        holder.execute("UPDATE person SET age = 20 WHERE id = 2")
+        assert wire.call("HMGET dev:2 name id") == encode("Plug", 2)
+    assert wire.call("FRESHET.FLUSH") == OK
+    assert people(database) == [(1, "Ada", 47), (2, "Plug", 20)]
 
 
 @one_engine
@@ -287,6 +344,30 @@ def test_a_full_queue_pushes_back(start, database):
         assert replies[4] == replies[5]
         assert replies[4].startswith(b"-TRYAGAIN the write-behind queue is full")
     assert wire.pipeline("FRESHET.FLUSH", "HINCRBY dev:1 age 1") == [OK, b":41\r\n"]
+
+
+@one_engine
+@pytest.mark.slow
+def test_a_queue_is_full_at_512_mb(start, database, freshet):
+    database.execute("CREATE TABLE t (id int PRIMARY KEY, body text)")
+    wire = start(BEHIND, {"table": "t", "write": "behind"}).wire()
+    write = encode("HMSET", "t:1", "body", b"x" * (4_000_000))
+    with held_back(database, wire):
+        replies = [wire.call(write) for _ in range(200)]
+        assert replies.count(OK) == math.ceil((512 << 20) / len(write))
+        assert replies[-1].startswith(b"-TRYAGAIN the write-behind queue is full")
+        assert freshet.process.peak_rss_bytes() < 700 << 20
+        freshet.kill()
+
+
+@one_engine
+def test_a_write_that_is_too_large_is_refused(start, database, redis, freshet):
+    wire = start(BEHIND, THROUGH).wire()
+    for key, limit in [("dev:1", 4), ("person:1", 64)]:
+        reply = wire.call(encode("HSET", key, "name", b"x" * (limit << 20)))
+        assert b"limited to %d MB" % limit in reply
+    assert redis.client.xlen(QUEUE) == 0
+    assert wire.call("HINCRBY person:1 age 1") == b":37\r\n"
 
 
 @one_engine

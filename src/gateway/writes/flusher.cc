@@ -58,9 +58,17 @@ void Flusher::Commit(std::span<const Backlog::Item> items) {
   if (std::exchange(plan_, plan) != plan) replayer_.ForgetCatalog();
   std::vector<QueueEntryPtr> entries;
   for (const Backlog::Item& item : items) entries.push_back(item.entry);
-  replayer_.Apply(entries, [&](size_t number, const QueuedWrite& write, std::string_view sum) {
-    backlog_.Correct(write, items.front().first + number, sum);
-  });
+  const uint64_t first = items.front().first;
+  try {
+    replayer_.Apply(entries, [&](size_t number, const QueuedWrite& write, std::string_view sum) {
+      backlog_.Correct(write, first + number, sum);
+    });
+  } catch (const Error&) {
+    for (const Backlog::Item& item : items) {
+      if (item.last < first + replayer_.committed()) backlog_.Commit(item.last);
+    }
+    throw;
+  }
   backlog_.Commit(items.back().last);
 }
 

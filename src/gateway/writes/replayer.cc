@@ -67,7 +67,11 @@ RowWrite Replayer::Bind(const QueuedWrite& queued) {
 
 // A batch that fails is halved until the write at fault stands alone. That one is then recorded by
 // the next transaction, so a run of bad writes costs no commits.
+//
+// A write that meets a lock is found in the same way, and then waits alone, holding no other row.
+// None may pass it: a constraint, a cascade or a trigger can make any later write depend on it.
 void Replayer::Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum) {
+  committed_ = 0;
   if (!installed_)
     sql_.Use([this](Writer& writer) { InJournal([&] { journal_.Install(writer); }); });
   installed_ = false;  // Unless this call succeeds: the tables may have been dropped.
@@ -80,22 +84,21 @@ void Replayer::Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum
         [&](const QueuedWrite& write) { steps.push_back({write, entry.get(), offset++}); });
   }
 
-  size_t committed = 0;
   size_t next = 0;
   size_t window = steps.size();
-  while (committed < steps.size()) {
+  while (committed_ < steps.size()) {
     const size_t count = std::min(window, steps.size() - next);
     try {
-      Commit(std::span(steps).subspan(committed, next + count - committed),
+      Commit(std::span(steps).subspan(committed_, next + count - committed_),
              count == 1 ? RowStore::Pace::kOneByOne : RowStore::Pace::kMerged);
-      for (next += count; committed < next; ++committed) {
-        const Step& step = steps[committed];
+      for (next += count; committed_ < next; ++committed_) {
+        const Step& step = steps[committed_];
         if (on_sum && step.write.sum.has_value())
-          on_sum(committed, step.queued, step.write.sum.text());
+          on_sum(committed_, step.queued, step.write.sum.text());
       }
       window = std::clamp<size_t>(window * 2, 1, steps.size());
     } catch (const Gap& gap) {
-      if (gap.step <= &steps[committed]) {
+      if (gap.step <= &steps[committed_]) {
         throw Error(ErrorKind::kBusy, "Redis has lost writes that another Freshet may still have",
                     "none: they are waited for, for a few seconds");
       }
@@ -104,6 +107,12 @@ void Replayer::Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum
       next = std::min(next, end);
       window = end - next;
     } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kBusy) {
+        wary_ = true;
+        if (count <= 1) throw;
+        window = count / 2;
+        continue;
+      }
       if (!BlamesWrite(error) || count == 0) throw;
       if (!std::exchange(catalog_is_new, true)) {
         ReadCatalog();
@@ -115,6 +124,7 @@ void Replayer::Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum
     }
   }
   installed_ = true;
+  wary_ = false;
   gaps_seen_.clear();
 }
 
@@ -140,7 +150,8 @@ void Replayer::Commit(std::span<Step> steps, RowStore::Pace pace) {
     }
   }
   std::vector<Rejection> rejections;
-  sql_.Run(true, [&](Writer& writer) {
+  if (wary_) store_.ForgetGuesses();
+  sql_.Run(!wary_ || pace == RowStore::Pace::kOneByOne, [&](Writer& writer) {
     const auto applied = InJournal([&] { return journal_.LockOffsets(writer, ends); });
     RequireNoGap(steps, applied);
     // Before the rows, so that the first batch of an epoch has its lock too.

@@ -31,6 +31,8 @@ class Replayer {
   // Applies each write of `entries` that no process has applied, or keeps it as rejected. Throws
   // if the database takes no writes now. It is always safe to call again.
   void Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum = nullptr);
+  // How many writes the last Apply() dealt with, from its first on, even if it threw.
+  size_t committed() const { return committed_; }
   void ForgetCatalog() { catalog_.reset(); }
 
   std::vector<Rejection> Rejections(const std::string& after, size_t most);
@@ -65,6 +67,8 @@ class Replayer {
   RowStore store_;
   std::unique_ptr<Database> database_;
   bool installed_ = false;
+  size_t committed_ = 0;
+  bool wary_ = false;  // A lock has been met, so only a write that is alone waits for one.
   std::optional<std::map<std::string, std::shared_ptr<const TableSchema>, std::less<>>> catalog_;
   std::map<std::string, Scope, std::less<>> scopes_;  // By descriptor.
   Arena arena_;

@@ -31,22 +31,43 @@ Row RowOfValue(const View& view, const Value* value, Row key, Arena& arena) {
 }
 
 StoredRows::StoredRows(Source& source, ReadServices& services, const Backlog& backlog)
-    : source_(source),
-      services_(services),
+    : services_(services),
       backlog_(backlog),
-      checkpoint_(services.config().OwnPrefix() + "checkpoint") {}
+      checkpoint_(services.config().OwnPrefix() + "checkpoint"),
+      lookup_(source) {}
 
 StoredRows::Need StoredRows::NeedOf(const ClientWrite& write) {
-  if (IsBlind(write.verb) && !write.reads_row) {
-    if (write.form == ReplyForm::kOk || write.form == ReplyForm::kOkIfApplied)
-      return Need::kNothing;
-    return write.reads_columns ? Need::kCached : Need::kExistence;
-  }
-  const std::optional<Patch> patch = backlog_.Find(*write.scope, write.row_id, rows_.arena);
-  const bool one_column = Adds(write.verb) || write.verb == Verb::kSetIfNull;
-  const bool settled = patch && (patch->deleted || (one_column && patch->creates &&
-                                                    !patch->cells[write.columns[0]].is_hole()));
-  return settled ? Need::kNothing : Need::kTrueRow;
+  if (!IsBlind(write.verb) || write.reads_row)
+    return IsSettled(write) ? Need::kNothing : Need::kTrueRow;
+  if (write.form == ReplyForm::kOk || write.form == ReplyForm::kOkIfApplied) return Need::kNothing;
+  return write.reads_columns ? Need::kColumns : Need::kExistence;
+}
+
+// Whether the queued writes tell all that this one needs of its row.
+bool StoredRows::IsSettled(const ClientWrite& write) {
+  const std::optional<Patch> patch = backlog_.Find(*write.scope, write.row_id, arena_);
+  if (!patch) return false;
+  if (patch->deleted) return true;
+  if (!patch->creates || write.reads_row) return false;
+  if (IsBlind(write.verb) && !write.reads_columns) return true;
+  return write.view->entry.shape == Shape::kHash && !HasHole(patch->cells, write.columns);
+}
+
+// Asks Redis, since a pipeline that has lost its database says that nothing is ready.
+bool StoredRows::WasCopied(redis::Router& redis, const View& view) const {
+  resp::Cursor list(redis.Call({"HGET", checkpoint_, "view:" + view.pattern.text()}).Next().text);
+  Key words;
+  while (!list.done()) words.emplace_back(list.Next().text);
+  const Progress progress = Progress::FromWords(words);
+  return progress.ready && view.definition.starts_with(progress.definition);
+}
+
+Error StoredRows::Failure(const ClientWrite& write) const {
+  const Error& error = lookup_.failure();
+  const std::string_view way =
+      write.form == ReplyForm::kNewFields ? "; or use HMSET, whose reply has no count" : "";
+  return {error.kind(), "the write was not queued, as its reply needs the row: " + error.cause(),
+          error.cure() + std::string(way)};
 }
 
 bool StoredRows::Trusts(const Freshness& freshness, const View& view) const {
@@ -79,77 +100,88 @@ size_t StoredRows::AskStamps(redis::Router& redis) {
 const std::vector<StoredRows::Found>& StoredRows::Find(redis::Router& redis,
                                                        std::span<ClientWrite* const> writes) {
   const std::shared_ptr<const Freshness> freshness = services_.mirror().freshness();
-  rows_.Clear();
+  arena_.Clear();
+  loaded_.clear();
   values_.clear();
   needs_.clear();
   found_.assign(writes.size(), {.as_of = Clock::now()});
   for (const ClientWrite* write : writes) needs_.push_back(NeedOf(*write));
-  const bool exact = std::ranges::count(needs_, Need::kTrueRow) > 0;
-  const size_t stamps = exact ? AskStamps(redis) : 0;
+  if (std::ranges::all_of(needs_, [](Need need) { return need == Need::kNothing; })) return found_;
+  const bool evicting = Read(redis, writes);
+
+  const bool has_writes =
+      freshness->as_of >= services_.required_as_of() && stamp_ && freshness->Vouches(*stamp_);
+  std::map<const View*, std::vector<size_t>> doubtful;
+  const View* view = nullptr;
+  bool trusted = false;
+  for (size_t i = 0; i < writes.size(); ++i) {
+    if (needs_[i] == Need::kNothing) continue;
+    if (std::exchange(view, writes[i]->view) != writes[i]->view)
+      trusted = Trusts(*freshness, *view);
+    Found& found = found_[i];
+    const bool cached = found.row != nullptr;
+    const bool absent = !cached && trusted && view->complete() && !freshness->building && !evicting;
+    if (needs_[i] == Need::kTrueRow) {
+      // While the database is away, what Redis has will do, unless it lacks a write that was taken.
+      found.known = cached ? has_writes : absent;
+      found.as_of = trusted ? freshness->as_of : Clock::time_point::min();
+      if (!trusted || !cached) doubtful[view].push_back(i);
+    } else if (!(cached ? trusted : absent) && !IsSettled(*writes[i])) {
+      found.known = cached;
+      doubtful[view].push_back(i);
+    }
+  }
+  for (const auto& [of, which] : doubtful) {
+    if (Load(*of, writes, which) || evicting || !of->complete() || !WasCopied(redis, *of)) continue;
+    for (const size_t i : which) found_[i].known |= needs_[i] != Need::kTrueRow;
+  }
+  return found_;
+}
+
+// Sets the rows and the stamp that Redis has. Returns whether a client's eviction was being undone,
+// in which case a key that it lacks may have a row.
+bool StoredRows::Read(redis::Router& redis, std::span<ClientWrite* const> writes) {
+  const std::string notes = EvictionNotesKey(services_.config());
+  std::vector<std::string> stamps(AskStamps(redis));
+  redis.Send({"EXISTS", notes});
   for (size_t i = 0; i < writes.size(); ++i) {
     const char* const read = writes[i]->view->entry.shape == Shape::kHash ? "HGETALL" : "GET";
     if (needs_[i] == Need::kNothing) continue;
     redis.Send({needs_[i] == Need::kExistence ? "EXISTS" : read, writes[i]->key});
   }
-  if (exact) redis.Send({"EXISTS", EvictionNotesKey(services_.config())});
-  if (exact) {
-    std::vector<std::string> replies(stamps);
-    for (std::string& reply : replies) reply = redis.Receive();
-    stamp_ = OldestStamp(replies);
-    if (!stamp_) anchors_.clear();
-  }
+  redis.Send({"EXISTS", notes});
 
-  std::map<const View*, std::vector<size_t>> doubtful;
+  for (std::string& reply : stamps) reply = redis.Receive();
+  stamp_ = OldestStamp(stamps);
+  if (!stamp_) anchors_.clear();
+  const bool evicting = redis.Expect().Next().number > 0;
   for (size_t i = 0; i < writes.size(); ++i) {
     if (needs_[i] == Need::kNothing) continue;
     const ClientWrite& write = *writes[i];
     const std::string_view reply = redis.Receive();
-    if (needs_[i] == Need::kExistence) {
-      if (reply == ":1\r\n") found_[i].row = write.row;
-      continue;
+    if (needs_[i] != Need::kExistence) {
+      const Value* const value = values_.emplace_back(Value::FromReply(reply)).get();
+      found_[i].row = RowOfValue(*write.view, value, write.row, arena_);
+    } else if (reply == ":1\r\n") {
+      found_[i].row = write.row;
     }
-    const Value* const value = values_.emplace_back(Value::FromReply(reply)).get();
-    const Row row = found_[i].row = RowOfValue(*write.view, value, write.row, rows_.arena);
-    if (needs_[i] == Need::kCached) continue;
-    // While the database is away, what Redis has will do, unless it lacks a write that was taken.
-    const bool trusted = Trusts(*freshness, *write.view);
-    const bool has_writes =
-        freshness->as_of >= services_.required_as_of() && stamp_ && freshness->Vouches(*stamp_);
-    found_[i].known = row != nullptr ? has_writes : trusted && write.view->complete();
-    found_[i].as_of = trusted ? freshness->as_of : Clock::time_point::min();
-    if (!trusted || row == nullptr) doubtful[write.view].push_back(i);
   }
-  // While a client's eviction is being undone, a key that Redis lacks may have a row.
-  const bool evicting = exact && redis.Expect().Next().number > 0;
-  for (const auto& [view, which] : doubtful) {
-    for (const size_t i : which) found_[i].known &= !evicting || found_[i].row != nullptr;
-    Load(*view, writes, which);
-  }
-  return found_;
+  return redis.Expect().Next().number > 0 || evicting;
 }
 
-void StoredRows::Load(const View& view, std::span<ClientWrite* const> writes,
+bool StoredRows::Load(const View& view, std::span<ClientWrite* const> writes,
                       std::span<const size_t> which) {
-  constexpr std::chrono::milliseconds kRest{500};
-  if (failure_ && Clock::now() < failed_at_ + kRest) return;
   const Clock::time_point start = Clock::now();
   std::vector<Key> keys;
   for (const size_t i : which) keys.push_back(KeyOf(writes[i]->row, view.key_columns));
-  try {
-    WithDatabase(source_, database_, [&](Database& database) {
-      rows_.rows.clear();
-      database.Lookup(*view.schema, view.key_columns, keys, rows_);
-    });
-  } catch (const Error& error) {
-    failure_ = error;
-    failed_at_ = Clock::now();
-    return;
-  }
+  std::unique_ptr<RowSet> rows = lookup_.Run(view.schema, view.key_columns, std::move(keys));
+  if (!rows) return false;
   TextMap<Row> by_id;
-  for (const Row row : rows_.rows) {
+  for (const Row row : loaded_.emplace_back(std::move(rows))->rows) {
     if (writes[which[0]]->scope->Passes(row)) by_id[Pack(row, view.key_columns)] = row;
   }
   for (const size_t i : which) found_[i] = {by_id[writes[i]->row_id], true, start};
+  return true;
 }
 
 }  // namespace freshet::gateway

@@ -9,6 +9,7 @@
 #include "gateway/reads/read_services.h"
 #include "gateway/writes/backlog.h"
 #include "gateway/writes/job.h"
+#include "gateway/writes/timed_lookup.h"
 #include "redis/router.h"
 
 namespace freshet::gateway {
@@ -19,8 +20,8 @@ Row RowOfValue(const View& view, const Value* value, Row key, Arena& arena);
 
 // Finds the rows that write-behind writes start from, without the overlay. For one thread.
 //
-// A sum or a condition needs the true row, so it comes from the database where Redis cannot vouch
-// for it. A count of fields goes by Redis alone, so that a plain write never waits for SQL.
+// A sum, a condition or a count needs the true row, so it comes from the database where Redis
+// cannot vouch for it. If that is away too, a count makes do with what an eventual read would give.
 class StoredRows {
  public:
   struct Found {
@@ -35,26 +36,28 @@ class StoredRows {
   const std::vector<Found>& Find(redis::Router& redis, std::span<ClientWrite* const> writes);
 
   // Why a row is not known.
-  const Error& failure() const { return failure_.value(); }
+  Error Failure(const ClientWrite& write) const;
 
  private:
-  enum class Need : uint8_t { kNothing, kExistence, kCached, kTrueRow };
+  // The two in the middle are for counts.
+  enum class Need : uint8_t { kNothing, kExistence, kColumns, kTrueRow };
 
   Need NeedOf(const ClientWrite& write);
+  bool IsSettled(const ClientWrite& write);
+  bool WasCopied(redis::Router& redis, const View& view) const;
+  bool Read(redis::Router& redis, std::span<ClientWrite* const> writes);
   size_t AskStamps(redis::Router& redis);
   bool Trusts(const Freshness& freshness, const View& view) const;
-  void Load(const View& view, std::span<ClientWrite* const> writes, std::span<const size_t> which);
+  bool Load(const View& view, std::span<ClientWrite* const> writes, std::span<const size_t> which);
 
-  Source& source_;
   ReadServices& services_;
   const Backlog& backlog_;
   const std::string checkpoint_;
-  std::unique_ptr<Database> database_;
-  std::optional<Error> failure_;
-  Clock::time_point failed_at_;
+  TimedLookup lookup_;
   std::vector<redis::Slot> anchors_;
   std::optional<Stamp> stamp_;
-  RowSet rows_;
+  Arena arena_;
+  std::vector<std::unique_ptr<RowSet>> loaded_;
   std::vector<Need> needs_;
   std::vector<ValuePtr> values_;
   std::vector<Found> found_;

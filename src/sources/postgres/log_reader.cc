@@ -1,7 +1,10 @@
 #include "sources/postgres/log_reader.h"
 
 #include <fmt/core.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <thread>
@@ -31,6 +34,20 @@ constexpr uint64_t kBacklogPerNap = 20;
 constexpr uint64_t kLongestNapUs = 12'000;
 constexpr size_t kShortReadBytes = 4096;
 
+// While the receive window is open, each message is a packet too, which costs the server twice what
+// decoding it did. A small window shuts early in a nap, and the messages then gather at the server.
+// Beyond this machine it would cap the rate.
+void NarrowWindowIfLocal(int socket) {
+  constexpr uint32_t kLocalRoundTripUs = 50;
+  constexpr int kWindowBytes = 128 << 10;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+      info.tcpi_min_rtt < kLocalRoundTripUs) {
+    setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &kWindowBytes, sizeof kWindowBytes);
+  }
+}
+
 class SlotReader final : public LogReader {
  public:
   SlotReader(std::shared_ptr<SharedState> shared, const Endpoint& endpoint, const TableList& tables,
@@ -38,7 +55,9 @@ class SlotReader final : public LogReader {
       : shared_(std::move(shared)),
         sql_(endpoint),
         stream_(endpoint, Connection::Mode::kReplication),
-        decoder_(tables, from, Start(tables, from)) {}
+        decoder_(tables, from, Start(tables, from)) {
+    NarrowWindowIfLocal(stream_.socket());
+  }
 
   SlotReader(const SlotReader&) = delete;
   SlotReader& operator=(const SlotReader&) = delete;

@@ -56,13 +56,17 @@ def exchange(port: int, commands: Iterable[bytes]) -> tuple[bytes, float]:
     return b"".join(chunks).removesuffix(b"+OK\r\n"), seconds
 
 
-def as_hsets(redis: RedisServer, keys: Collection[str | bytes]) -> Iterator[bytes]:
+def hgetall(key: bytes) -> bytes:
+    return b"*2\r\n$7\r\nHGETALL\r\n$%d\r\n%b\r\n" % (len(key), key)
+
+
+def as_hsets(redis: RedisServer, keys: Collection[bytes]) -> Iterator[bytes]:
     """The hashes that Redis holds, as the commands that would write them."""
-    requests = (encode("HGETALL", key) + encode("ECHO", "<<<end>>>") for key in keys)
-    replies = exchange(redis.port, requests)[0].split(b"$9\r\n<<<end>>>\r\n")[:-1]
-    for key, reply in zip(keys, replies, strict=True):
+    end = encode("ECHO", "<<<end>>>")
+    replies = exchange(redis.port, (hgetall(key) + end for key in keys))[0]
+    for key, reply in zip(keys, replies.split(b"$9\r\n<<<end>>>\r\n")[:-1], strict=True):
         head, fields = reply.split(b"\r\n", 1)
-        yield b"*%d" % (int(head[1:]) + 2) + encode("HSET", key)[2:] + fields
+        yield b"*%d\r\n$4\r\nHSET\r\n$%d\r\n%b\r\n%b" % (int(head[1:]) + 2, len(key), key, fields)
 
 
 def check_contents(mirrors: Iterable[Mirror], rows: dict[int, bytes]) -> None:
@@ -106,10 +110,11 @@ class DiscardingReader:
     def drain(self, last: bytes) -> float:
         """The seconds from asking for the stream until the bytes `last` have come.
 
-        The best of three short reads, because the scheduler's choice of cores can halve the rate.
+        The best of three reads, or of two long ones. PostgreSQL's rate halves while each message is
+        a packet, so one of them reads as Freshet does: through a small window, between long naps.
         """
-        times: list[float] = []
-        while len(times) < 3 and sum(times) < _LONG_READ_SECONDS:
+        times = [self._read_until(last, narrow=self._database.is_postgres), self._read_until(last)]
+        if sum(times) < _LONG_READ_SECONDS:
             times.append(self._read_until(last))
         return min(times)
 
@@ -131,14 +136,19 @@ class DiscardingReader:
         with connection, socket.socket(fileno=os.dup(descriptor)) as stream:
             yield stream
 
-    def _read_until(self, last: bytes) -> float:
+    def _read_until(self, last: bytes, *, narrow: bool = False) -> float:
         with self._connect() as stream:
+            if narrow:
+                stream.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 128 << 10)
             start = time.perf_counter()
             stream.sendall(self._request)
             seen = b""
             while last not in seen:
                 # A reader that wakes for every message slows the sender down.
-                time.sleep(0.001)
+                if not narrow:
+                    time.sleep(0.001)
+                elif not select.select([stream], [], [], 0)[0]:
+                    time.sleep(0.012)
                 if not select.select([stream], [], [], 60)[0] or not (data := stream.recv(1 << 23)):
                     raise RuntimeError(f"the stream ended early, with {seen[-200:]!r}")
                 seen = seen[-200:] + data[-_TAIL_BYTES:]

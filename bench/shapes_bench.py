@@ -52,10 +52,8 @@ class _Table:
         self._backlog = Backlog(bench, database, self._redis, ["t"], **self._urls)
         self._freshet = self._backlog.freshet
         shape.insert(database, self._rows)
-        self._keys = {
-            ":".join(["t", *map(str, row)]): row
-            for row in database.query(f"SELECT {', '.join(shape.key)} FROM t")
-        }
+        names = database.query(f"SELECT CONCAT_WS(':', 't', {', '.join(shape.key)}) FROM t")
+        self._keys = [name.encode() for (name,) in names]
 
     def mirror(self) -> Iterator[Figure]:
         rows, client = self._rows, self._redis.client
@@ -69,7 +67,7 @@ class _Table:
         start = time.perf_counter()
         self._freshet.run("verify", timeout=900)
         verified = rows / (time.perf_counter() - start)
-        _, seconds = limits.exchange(self._redis_port, (encode("HGETALL", k) for k in self._keys))
+        _, seconds = limits.exchange(self._redis_port, map(limits.hgetall, self._keys))
         hgetall = Reference("HGETALL and SCAN", rows / (seconds + self._key_scan_seconds()))
         select = Reference("SELECT *", rows / self._scan_seconds())
         yield self._figure("verify", "rows/s", verified, hgetall, select)
@@ -84,14 +82,14 @@ class _Table:
         yield self._figure("backfill", "rows/s", copied, pipe, select)
 
     def serve(self) -> Iterator[Figure]:
-        keys = random.Random(1).sample(list(self._keys), min(self._rows, _MOST_REQUESTS))
+        keys = random.Random(1).sample(self._keys, min(self._rows, _MOST_REQUESTS))
         gateway, http = free_port(), free_port()
         self._redis.client.flushall()
         entry = {"table": "t", "load": "on_demand", "write": "through"}
         self._freshet.start(self._urls, gateway=gateway, http=http, keys=[entry])
         self._freshet.wait()
 
-        reads = [encode("HGETALL", key) for key in keys]
+        reads = list(map(limits.hgetall, keys))
         select = self._sql(keys, "SELECT * FROM t")
         yield self._figure("miss", "requests/s", _replay(reads, "resp", gateway), select)
         eventually(lambda: self._redis.client.dbsize() > len(keys), "every row to be cached")
@@ -121,16 +119,17 @@ class _Table:
         """Redis's own time for a SCAN of every key, which is how extra ones are found."""
         client = self._redis.client
         client.config_resetstat()
-        for _ in client.scan_iter("t:*", count=8000):
-            pass
+        cursor = client.scan(0, "t:*", 8000)[0]
+        while cursor:
+            cursor = client.scan(cursor, "t:*", 8000)[0]
         return float(client.info("commandstats")["cmdstat_scan"]["usec"]) / 1e6
 
     def _scan_seconds(self) -> float:
         return 1 / _replay([b"SELECT * FROM t"], *self._login(), clients=1)
 
-    def _sql(self, keys: Sequence[str], statement: str) -> Reference:
-        def where(key: str) -> str:
-            pairs = zip(self._shape.key, self._keys[key], strict=True)
+    def _sql(self, keys: Sequence[bytes], statement: str) -> Reference:
+        def where(key: bytes) -> str:
+            pairs = zip(self._shape.key, key.decode().split(":")[1:], strict=True)
             return " AND ".join(f"{column} = '{value}'" for column, value in pairs)
 
         statements = (f"{statement} WHERE {where(key)}".encode() for key in keys)

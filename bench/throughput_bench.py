@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from bench import limits, orders
+from bench.backlog import half_of
 from bench.context import Bench, benchmark
 from bench.figure import Figure, Reference, Target
 from bench.mirrors import Mirror, prime
@@ -44,9 +45,12 @@ def drain(bench: Bench) -> Iterator[Figure]:
 
 @benchmark
 def transaction(bench: Bench) -> Iterator[Figure]:
-    """memory, when the same backlog is one transaction"""
-    results, _ = _drain_inserts(bench, bench.rows)
-    yield _memory_figure(f"one transaction of {bench.rows:,} rows", results)
+    """the same backlog as one transaction"""
+    results, limit = _drain_inserts(bench, bench.rows)
+    work, rate = f"one transaction of {bench.rows:,} rows", results[0].changes_per_second
+    peer = _peer(results, lambda result: result.changes_per_second)
+    yield Figure(work, "rows/s", rate, peer, limit, half_of(limit))
+    yield _memory_figure(work, results)
 
 
 @benchmark

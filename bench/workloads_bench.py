@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from bench import limits, orders
 from bench.backlog import Backlog, beside_limit
@@ -61,7 +62,8 @@ def sysbench(bench: Bench) -> Iterator[Figure]:
     driver = "pgsql" if database.is_postgres else "mysql"
     login = {"host": HOST, "port": database.server.port, "user": POWER_USER, "password": PASSWORD}
     command = [
-        *("sysbench", "oltp_write_only", f"--db-driver={driver}", "--table-size=100000"),
+        *("sysbench", "oltp_write_only", f"--db-driver={driver}"),
+        f"--table-size={bench.rows // 10}",
         *(f"--{driver}-{name}={value}" for name, value in {**login, "db": database.name}.items()),
     ]
     _quietly([*command, "prepare"])
@@ -78,7 +80,7 @@ def pgbench(bench: Bench) -> Iterator[Figure]:
         return
     database = bench.new_database()
     url = database.url_for(POWER_USER)
-    _quietly(["pgbench", "--initialize", "--scale=4", url])
+    _quietly(["pgbench", "--initialize", f"--scale={max(1, bench.rows // 250_000)}", url])
     tables = [f"pgbench_{name}" for name in ("accounts", "branches", "tellers")]
     each = _TRANSACTIONS_PER_ROUND // _CLIENTS
     run = ["pgbench", "-n", "-M", "prepared", f"-c{_CLIENTS}", f"-t{each}", url]
@@ -97,12 +99,14 @@ def _on_and_off(
 
     redis = bench.new_redis()
     backlog = Backlog(bench, database, redis, tables, source=database.url_for(POWER_USER))
-    for _ in range(_ROUNDS):
+    rounds = max(1, _ROUNDS * bench.rows // 1_000_000)
+    for _ in range(rounds):
         load()
-    transactions = _ROUNDS * _TRANSACTIONS_PER_ROUND
+    transactions = rounds * _TRANSACTIONS_PER_ROUND
     rate, reader = backlog.drain(transactions)
     changes = backlog.freshet.status()["pipelines"][0]["changes"]
-    keys = random.Random(1).choices(redis.client.keys(f"{tables[0]}:*"), k=changes)
+    every: list[Any] = redis.client.keys(f"{tables[0]}:*")
+    keys = random.Random(1).choices(every, k=changes)
     seconds = limits.pipe(bench.new_redis(), limits.as_hsets(redis, keys))
     pipe = Reference("redis-cli --pipe", transactions / seconds)
     yield beside_limit(f"{name}'s backlog", "transactions/s", rate, reader, pipe)

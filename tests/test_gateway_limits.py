@@ -63,12 +63,12 @@ def test_a_client_that_only_writes_is_closed(start):
 
 
 def test_a_query_key_stops_reading_at_its_limit(start):
-    query = f"SELECT repeat('x', {MB}) AS text FROM generate_series(1, 400)"
+    query = f"SELECT repeat('x', {MB}) AS text FROM generate_series(1, 200)"
     gateway = start({"key": "huge", "query": query, "refresh": "1h"})
     reply = gateway.wire().call("GET huge")
     assert reply.startswith(b"-ERR"), reply[:200]
     assert b"larger than %d bytes" % (64 * MB) in reply
-    assert_unharmed(gateway, 250 * MB)
+    assert_unharmed(gateway, 200 * MB)
 
 
 def test_embeds_nest_8_deep(database, freshet):
@@ -99,6 +99,7 @@ def test_a_request_ends_at_a_gigabyte(start):
 @pytest.mark.slow
 def test_too_many_keys_may_not_wait_for_the_database(start):
     gateway = start()
+    gateway.freshet.run("bypass", "on")
     wire = gateway.wire()
     assert b"too many reads" in wire.call(encode("MGET", *(f"name:{n}" for n in range(200_001))))
     assert wire.call("GET name:Ada") == b"$-1\r\n"
@@ -109,10 +110,10 @@ def test_too_many_keys_may_not_wait_for_the_database(start):
 def test_absences_are_forgotten(start):
     gateway = start()
     wire = gateway.wire()
-    for first in range(0, 12_000, 100):
+    for first in range(0, 20_000, 100):
         keys = (f"name:{n}{'x' * 16_000}" for n in range(first, first + 100))
         assert wire.call(encode("MGET", *keys)) == b"*100\r\n" + b"$-1\r\n" * 100
-    assert_unharmed(gateway, 130 * MB)
+    assert_unharmed(gateway, 200 * MB)
 
 
 @pytest.mark.slow

@@ -146,6 +146,14 @@ Result Connection::Query(const std::string& sql, const std::vector<std::string>&
   return std::move(Finish().at(0));
 }
 
+Result Connection::QueryRows(const std::string& sql,
+                             const std::function<void(const Result&)>& take) {
+  const int status = PQsendQuery(handle_.get(), sql.c_str());
+  PQsetSingleRowMode(handle_.get());
+  Sent(status);
+  return std::move(Finish(take).at(0));
+}
+
 Result Connection::Prepared(std::string_view sql) {
   auto found = prepared_.find(sql);
   if (found == prepared_.end()) {
@@ -188,7 +196,7 @@ bool Connection::Await(milliseconds timeout) {
   return true;
 }
 
-std::vector<Result> Connection::Finish() {
+std::vector<Result> Connection::Finish(const std::function<void(const Result&)>& take_row) {
   std::vector<Result> results;
   std::optional<Error> failure;
   while (true) {
@@ -196,6 +204,10 @@ std::vector<Result> Connection::Finish() {
     Result result(PQgetResult(handle_.get()));
     if (result.get() == nullptr) break;
     const ExecStatusType status = PQresultStatus(result.get());
+    if (status == PGRES_SINGLE_TUPLE) {
+      take_row(result);
+      continue;
+    }
     if (status == PGRES_COPY_IN) throw ConnectionLost("the server ended the stream");
     copying_ = status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH;
     if (copying_) break;

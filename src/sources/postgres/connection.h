@@ -48,6 +48,9 @@ class Connection {
 
   // One statement, with text for $1, $2 and so on.
   Result Query(const std::string& sql, const std::vector<std::string>& parameters = {});
+  // One statement, of whose rows only one is in memory at a time. `take` gets each as a result of
+  // its own, and must not throw. Returns a result without rows.
+  Result QueryRows(const std::string& sql, const std::function<void(const Result&)>& take);
   // One statement that is run often: it is planned once.
   Result Prepared(std::string_view sql);
   // Statements that run as one transaction, and a result for each.
@@ -57,7 +60,7 @@ class Connection {
   // if a statement starts a COPY.
   void Send(const std::string& sql);
   bool Await(std::chrono::milliseconds timeout);
-  std::vector<Result> Finish();
+  std::vector<Result> Finish() { return Finish(nullptr); }
 
   // Runs statements of which the last is COPY TO STDOUT, and calls `take` with each row's line.
   void CopyOut(const std::string& sql, const std::function<void(std::string_view)>& take);
@@ -86,6 +89,7 @@ class Connection {
   void LogIn(Mode mode);
   void Configure(Mode mode);
   void Sent(int status);
+  std::vector<Result> Finish(const std::function<void(const Result&)>& take_row);
   void Flush();
   void Wait(int16_t events, std::chrono::milliseconds timeout);
   bool ServerIsWorking() const;

@@ -17,25 +17,30 @@ std::vector<Column> FetchAll(Connection& connection, const std::string& sql, siz
                                 Connection::kUserSearchPath));
   connection.Query("DECLARE freshet_query NO SCROLL CURSOR FOR " + sql);
   std::vector<Column> columns;
-  for (int fetched = kPageRows; fetched == kPageRows;) {
-    const Result page = connection.Query(fmt::format("FETCH {} FROM freshet_query", kPageRows));
-    for (auto i = static_cast<int>(columns.size()); i < PQnfields(page.get()); ++i) {
+  const auto describe = [&](const Result& result) {
+    for (auto i = static_cast<int>(columns.size()); i < PQnfields(result.get()); ++i) {
       columns.push_back(
-          {.name = PQfname(page.get(), i), .kind = KindOfType(PQftype(page.get(), i))});
+          {.name = PQfname(result.get(), i), .kind = KindOfType(PQftype(result.get(), i))});
     }
-    fetched = page.size();
-    for (int number = 0; number < fetched; ++number) {
+  };
+  for (int fetched = kPageRows; fetched == kPageRows;) {
+    fetched = 0;
+    const auto take = [&](const Result& single) {
+      ++fetched;
+      if (out.arena.used_bytes() > max_bytes) return;
+      describe(single);
       Cell* const row = out.arena.Make<Cell>(columns.size());
-      Fields fields = page[number];
+      Fields fields = single[0];
       for (size_t i = 0; i < columns.size(); ++i) {
         const std::string_view text = fields.View();
-        row[i] = PQgetisnull(page.get(), number, static_cast<int>(i)) != 0
+        row[i] = PQgetisnull(single.get(), 0, static_cast<int>(i)) != 0
                      ? Cell::Null()
                      : DecodeValue(text, columns[i].kind == ValueKind::kBinary, out.arena);
       }
       out.rows.push_back(row);
-      if (out.arena.used_bytes() > max_bytes) throw ResultTooLarge(max_bytes);
-    }
+    };
+    describe(connection.QueryRows(fmt::format("FETCH {} FROM freshet_query", kPageRows), take));
+    if (out.arena.used_bytes() > max_bytes) throw ResultTooLarge(max_bytes);
   }
   return columns;
 }

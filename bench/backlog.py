@@ -60,6 +60,7 @@ class Backlog:
         redis: RedisServer,
         tables: Sequence[str],
         /,
+        sql_port: int = 0,
         **options: object,
     ) -> None:
         self._database = database
@@ -72,7 +73,7 @@ class Backlog:
         self.freshet.wait(900)
         self.first_start_seconds = time.perf_counter() - start
         self.freshet.stop()
-        self._reader = limits.DiscardingReader(database, tables)
+        self._reader = limits.DiscardingReader(database, tables, sql_port)
 
     def drain(self, changes: int, *, from_first_row: bool = False) -> tuple[float, Reference]:
         """Changes a second by Freshet, which is left running, and by a discarding reader.

@@ -88,8 +88,11 @@ class DiscardingReader:
     pg_recvlogical and mysqlbinlog make a write for each message, and so measure themselves.
     """
 
-    def __init__(self, database: Database, tables: Sequence[str] = ("orders",)) -> None:
-        """Its stream begins now."""
+    def __init__(
+        self, database: Database, tables: Sequence[str] = ("orders",), port: int = 0
+    ) -> None:
+        """Its stream begins now. `port` leads to the database, if not directly."""
+        self._port = port or database.server.port
         self._database = database
         if database.is_postgres:
             database.execute(f"CREATE PUBLICATION discard FOR TABLE {', '.join(tables)}")
@@ -125,10 +128,12 @@ class DiscardingReader:
             idle = "SELECT NOT active FROM pg_replication_slots WHERE slot_name = %s"
             slot = f"{database.name}_discard"
             harness.eventually(lambda: database.scalar(idle, [slot]), "the slot to be free")
-            connection = database.server.connect(database.name, replication="database")
+            connection = database.server.connect(
+                database.name, replication="database", port=self._port
+            )
             descriptor = connection.fileno()
         else:
-            connection = database.server.connect()
+            connection = database.server.connect(port=self._port)
             connection.query(
                 "SET @master_binlog_checksum = @@binlog_checksum, @mariadb_slave_capability = 4"
             )

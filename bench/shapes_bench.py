@@ -49,7 +49,7 @@ class _Table:
             "redis": f"redis://{HOST}:{self._redis_port}",
         }
         shape.create(database)
-        self._backlog = Backlog(bench, database, self._redis, ["t"], **self._urls)
+        self._backlog = Backlog(bench, database, self._redis, ["t"], self._sql_port, **self._urls)
         self._freshet = self._backlog.freshet
         shape.insert(database, self._rows)
         names = database.query(f"SELECT CONCAT_WS(':', 't', {', '.join(shape.key)}) FROM t")

@@ -84,9 +84,9 @@ class MysqlServer(DatabaseServer):
 
     def connect(self, database: str | None = None, **options: Any) -> Any:
         options.setdefault("user", self.first_user)
+        options.setdefault("port", self.port)
         return pymysql.connect(
             host=self.host,
-            port=self.port,
             database=database,
             autocommit=True,
             ssl_disabled=True,

@@ -69,9 +69,9 @@ class PostgresServer(DatabaseServer):
     def connect(self, database: str | None = None, **options: Any) -> Any:
         options.setdefault("user", _OWNER)
         options.setdefault("sslmode", "disable")
+        options.setdefault("port", self.port)
         return psycopg.connect(
             host=self.host,
-            port=self.port,
             dbname=database or "postgres",
             autocommit=True,
             # As with PyMySQL, parameters become literals, so any statement can take them.

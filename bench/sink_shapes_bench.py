@@ -19,8 +19,8 @@ from harness.opensearch import OpenSearch, SearchClient
 from harness.process import HOST
 from harness.search_front import Request, SearchFront
 
-_LARGEST_SHARE = 0.15  # Of --rows, for the shapes with small rows.
-_SEARCH_SHARE = 1 / 4  # Of a shape's rows, as a search server takes them more slowly.
+_LARGEST_SHARE = 0.12  # Of --rows, for the shapes with small rows.
+_SEARCH_SHARE = 1 / 5  # Of a shape's rows, as a search server takes them more slowly.
 _FEWEST_ROWS = 10
 _END = "the end of the backlog"
 
@@ -56,6 +56,9 @@ class _Backlog:
         self.database = bench.new_database()
         self._port = delayed(bench, self.database.server.port, shape.round_trip_us)
         shape.create(self.database)
+        if not self.database.is_postgres:
+            # Or the server would first have to pass over the last shape's rows.
+            self.database.execute("FLUSH BINARY LOGS")
 
     def follower(self, name: str, **sink: object) -> Freshet:
         source = self.database.url_for(port=self._port)

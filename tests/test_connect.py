@@ -146,6 +146,44 @@ def test_a_postgres_source_with_more_properties(kafka, database, worker):
     assert database.scalar(slots) == 0
 
 
+@pytest.mark.xdist_group("jvm")
+@pytest.mark.engines("postgres")
+def test_a_sink_learns_from_its_source_which_database_it_is(
+    search_name, opensearch, kafka, database, worker
+):
+    database.run(
+        "CREATE SCHEMA clinic",
+        "CREATE TABLE clinic.visits (id INT PRIMARY KEY, paid BOOLEAN, at TIMESTAMPTZ)",
+        "INSERT INTO clinic.visits VALUES (1, TRUE, '2024-02-29 12:00Z')",
+    )
+    topic = f"{search_name}.clinic.visits"
+    source = login_to(database) | {
+        "connector.class": "PostgresConnector",
+        "database.dbname": database.name,
+        "topic.prefix": search_name,
+        "table.include.list": "clinic.visits",
+        "producer.override.bootstrap.servers": kafka.brokers,
+        "transforms": "unwrap",
+        "transforms.unwrap.type": SOURCE["transforms.unwrap.type"],
+    }
+    assert "a slot of its own" in worker.post("c", source | {"slot.name": "s"}).json["message"]
+    assert worker.post(f"{search_name}-source", source).status == 201
+    kafka.read(topic, at_least=1)
+    sink = SINK | {"topics": topic, "connection.url": opensearch.url}
+    assert worker.post(f"{search_name}-sink", sink).status == 201
+
+    def document():
+        status, body = opensearch.send("GET", f"/{topic}/_source/1")
+        return body if status == 200 else None
+
+    assert eventually(document, "the row", 60) == (
+        b'{"id":1,"paid":true,"at":"2024-02-29 12:00:00+00"}'
+    )
+    assert worker.call("DELETE", f"/connectors/{search_name}-source").status == 204
+    (file,) = (worker.freshet.folder / "freshet-data").glob("connectors-test/*")
+    assert json.loads(file.read_text())["database"] == "postgres"
+
+
 @pytest.mark.sanitize
 @pytest.mark.threads
 def test_a_connectors_life(worker):
@@ -230,6 +268,7 @@ def test_what_is_not_supported_is_refused_by_name(worker):
         (sink, "topics", "orders"),
         (sink, "topics.regex", ".*"),
         (sink, "key.ignore", "true"),
+        (sink, "freshet.database", "oracle"),
         (sink, "behavior.on.null.values", "ignore"),
         (sink, "transforms.unwrap.drop.tombstones", "true"),
         (sink, "connection.url", f"http://user:{PASSWORD}@{HOST}:1"),

@@ -92,13 +92,18 @@ Definition ParseStored(std::string_view json) {
   }
   Definition definition = DefinitionIn(object, "state");
   definition.borrowed_brokers = object["brokers"].text;
+  definition.borrowed_database = object["database"].text;
   return definition;
 }
 
 std::string StoredJson(const Definition& definition) {
-  return fmt::format(R"({{"format":{},"name":{},"state":"{}","brokers":{},"config":{}}})",
-                     kStoredFormat, json::Quoted(definition.name), NameOf(definition.target),
-                     json::Quoted(definition.borrowed_brokers), SettingsJson(definition.settings));
+  const std::string& database = definition.borrowed_database;
+  return fmt::format(
+      R"({{"format":{},"name":{},"state":"{}","brokers":{},{}"config":{}}})", kStoredFormat,
+      json::Quoted(definition.name), NameOf(definition.target),
+      json::Quoted(definition.borrowed_brokers),
+      database.empty() ? "" : fmt::format(R"("database":{},)", json::Quoted(database)),
+      SettingsJson(definition.settings));
 }
 
 std::string SettingsJson(const Settings& settings) {

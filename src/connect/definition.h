@@ -19,6 +19,8 @@ struct Definition {
   Target target = Target::kRunning;
   // Another connector's, for one that names none. Kept, since that one may be deleted.
   std::string borrowed_brokers;
+  // For a sink, in the same way: the scheme of the source connector that writes its topics.
+  std::string borrowed_database;
 
   bool operator==(const Definition&) const = default;
 };

@@ -93,6 +93,9 @@ void TranslateSink(Properties& properties, Translation& out) {
   out.config.sections.push_back(std::move(section));
   out.config.search = std::move(search);
   out.reading = {.prefix = out.prefix, .keep_added_fields = true};
+  if (const auto database = properties.Choice("freshet.database", {"mysql", "postgres"})) {
+    out.reading.postgres = database == "postgres";
+  }
   out.brokers = ReadBrokers(properties, "consumer.override.bootstrap.servers");
 }
 

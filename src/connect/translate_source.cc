@@ -71,6 +71,10 @@ void ReadServer(Properties& properties, std::string_view scheme, Config& config)
     server.tls.enabled =
         properties.Choice("database.sslmode", {"disable", "verify-full"}) == "verify-full";
     properties.Choice("plugin.name", {"pgoutput"});
+    if (properties.Text("slot.name")) {
+      properties.Refuse("slot.name", "is not supported: Freshet makes a slot of its own",
+                        "remove it, and drop that slot once nothing reads it, or it keeps the WAL");
+    }
     config.publication = properties.Text("publication.name").value_or("");
     return;
   }

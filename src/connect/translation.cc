@@ -50,7 +50,7 @@ const Plugin* FindPlugin(std::string_view name) {
   return found == kPlugins.end() ? nullptr : found;
 }
 
-Config Translation::With(const KafkaConnection& kafka) const {
+Config Translation::With(const KafkaConnection& kafka, std::string_view database) const {
   Config whole = config;
   if (plugin->is_source) {
     auto section = std::make_shared<KafkaConfig>(writing);
@@ -60,6 +60,13 @@ Config Translation::With(const KafkaConnection& kafka) const {
   }
   auto section = std::make_shared<KafkaSourceConfig>(reading);
   section->connection = kafka;
+  if (!section->postgres && !database.empty()) section->postgres = database == "postgres";
+  // Such a table's flat records pass for MySQL's, so an index made before this was known is
+  // replaced.
+  for (KeyEntry& entry : whole.sections.front().entries) {
+    if (section->postgres == true && !entry.table.text.starts_with("public."))
+      entry.variant = "postgres";
+  }
   whole.kafka_source = std::move(section);
   whole.source = kafka.endpoint;
   whole.source.scheme = "kafka";

@@ -36,8 +36,8 @@ struct Translation {
   std::string brokers;          // Those that override the worker's, if any.
   std::string history_brokers;  // Those that it names for a schema history, if any.
 
-  // The whole config, once it is known where Kafka is.
-  Config With(const KafkaConnection& kafka) const;
+  // The whole config, once it is known where Kafka is. `database` is Definition's.
+  Config With(const KafkaConnection& kafka, std::string_view database) const;
 };
 
 Translation Translate(const Definition& definition);

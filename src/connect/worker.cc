@@ -62,7 +62,7 @@ void Worker::Start() {
     connectors_[definition.name] = std::move(connector);
   }
   for (auto& [name, connector] : connectors_) Launch(connector);
-  ShareBrokers();
+  ShareLoans();
 }
 
 std::optional<Description> Worker::Find(const std::string& name) const {
@@ -90,7 +90,10 @@ void Worker::Put(Definition definition) {
                 "delete one, or post this to another process");
   }
   if (old != connectors_.end() && old->second.definition == definition) return;
-  next.definition.borrowed_brokers = BrokersToBorrow(next);
+  if (old != connectors_.end() && old->second.translation.prefix == next.translation.prefix) {
+    next.definition.borrowed_database = old->second.definition.borrowed_database;
+  }
+  next.definition = WithLoans(next);
   store_.Save(next.definition);
   if (old != connectors_.end()) Halt(old->second);
   {
@@ -98,7 +101,7 @@ void Worker::Put(Definition definition) {
     connectors_[definition.name] = std::move(next);
   }
   Restart(definition.name);
-  ShareBrokers();
+  ShareLoans();
 }
 
 void Worker::Restart(const std::string& name) {
@@ -131,7 +134,9 @@ std::optional<KafkaConnection> Worker::KafkaOf(const Connector& connector) const
 Config Worker::ConfigOf(const Connector& connector) const {
   const Translation& translation = connector.translation;
   if (!translation.problems.empty()) throw Invalid(translation.problems);
-  if (const auto kafka = KafkaOf(connector)) return translation.With(*kafka);
+  if (const auto kafka = KafkaOf(connector)) {
+    return translation.With(*kafka, connector.definition.borrowed_database);
+  }
   throw Error(ErrorKind::kConfig, "nothing says where Kafka is",
               fmt::format("add `{}.override.bootstrap.servers`, or post a connector that names "
                           "the brokers",
@@ -152,10 +157,29 @@ std::string Worker::BrokersToBorrow(const Connector& borrower) const {
   return held.empty() && all.size() == 1 ? *all.begin() : held;
 }
 
-void Worker::ShareBrokers() {
+// A flat record does not say which database it is from, and each has its own way to write values.
+std::string Worker::DatabaseToBorrow(const Connector& borrower) const {
+  const Translation& own = borrower.translation;
+  if (!own.problems.empty() || own.plugin->is_source) return "";
+  for (const auto& [name, other] : connectors_) {
+    const Translation& lender = other.translation;
+    if (lender.problems.empty() && lender.plugin->is_source && lender.prefix == own.prefix) {
+      return std::string(lender.plugin->scheme);
+    }
+  }
+  return borrower.definition.borrowed_database;
+}
+
+Definition Worker::WithLoans(const Connector& borrower) const {
+  Definition definition = borrower.definition;
+  definition.borrowed_brokers = BrokersToBorrow(borrower);
+  definition.borrowed_database = DatabaseToBorrow(borrower);
+  return definition;
+}
+
+void Worker::ShareLoans() {
   for (auto& [name, connector] : connectors_) {
-    Definition definition = connector.definition;
-    definition.borrowed_brokers = BrokersToBorrow(connector);
+    Definition definition = WithLoans(connector);
     if (definition == connector.definition) continue;
     store_.Save(definition);
     {

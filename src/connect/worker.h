@@ -56,7 +56,9 @@ class Worker {
   std::optional<KafkaConnection> KafkaOf(const Connector& connector) const;
   Config ConfigOf(const Connector& connector) const;
   std::string BrokersToBorrow(const Connector& borrower) const;
-  void ShareBrokers();
+  std::string DatabaseToBorrow(const Connector& borrower) const;
+  Definition WithLoans(const Connector& borrower) const;
+  void ShareLoans();
   void Halt(Connector& connector);
   void Launch(Connector& connector);
 

@@ -384,7 +384,9 @@ def test_records_that_expired_unread_are_never_passed_over(kafka, redis, relay):
 def test_only_committed_records_count_and_a_late_topic_is_found(kafka, redis, relay):
     people = TableTopic(kafka, 1, "people")
     freshet = relay(people)
-    freshet.start(keys=AS_JSON)
+    freshet.configure(keys=AS_JSON)
+    assert "the nearest that has one is `people`" in freshet.run("check").stderr
+    freshet.start()
     freshet.wait()
     assert freshet.status()["pipelines"][0]["tables"][0]["state"] == "missing"
 

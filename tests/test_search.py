@@ -440,6 +440,7 @@ def test_mistakes_are_named(database, indexer):
         (indexer.section(ORDERS | {"maping": {}}), "did you mean `mappings`"),
         (indexer.section(ORDERS | {"mappings": {"_source": {}}}), "cannot have `_source`"),
         (indexer.section(ORDERS, url="ftp://127.0.0.1"), "does not speak ftp"),
+        (indexer.section(ORDERS, url="127.0.0.1:1"), "has no scheme"),
         (indexer.section(ORDERS, user="a", api_key="b"), "both a user and an API key"),
         (indexer.section(ORDERS | {"mappings": wrong_type}), "No handler for type [txet]"),
         (indexer.section(ORDERS | {"settings": {"codek": 1}}), "unknown setting [index.codek]"),

@@ -18,6 +18,10 @@ constexpr size_t kLongestIndexName = 190;
 }  // namespace
 
 Endpoint ParseSearchUrl(const std::string& url) {
+  if (url.find("://") == url.npos) {
+    throw Error(ErrorKind::kConfig, "the address of a search server has no scheme",
+                "write http://host:9200 or https://host:9200");
+  }
   Endpoint endpoint = Endpoint::Parse(url);
   if (endpoint.scheme != "http" && endpoint.scheme != "https") {
     throw Error(ErrorKind::kConfig,

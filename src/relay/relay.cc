@@ -201,10 +201,8 @@ class Relay final : public Flow {
     }
     plan->uses.resize(names.size());
     exchange_.PublishNotReady(std::move(plan));
-    for (const std::string& table : topics.missing) {
-      if (std::ranges::count(missing_, table) > 0) continue;
-      log::Warning("table {} has no topic {}.<database>.{} yet", table,
-                   config_.kafka_source->prefix, table);
+    for (const auto& [table, warning] : topics.missing) {
+      if (!missing_.contains(table)) log::Warning("{}", warning);
     }
     missing_ = std::move(topics.missing);
     lanes.SetTopics(std::move(topics.found), topics.has_gaps);
@@ -222,7 +220,7 @@ class Relay final : public Flow {
       partitions += steward->topic().partitions;
       status.tables.push_back({steward->topic().table, "ready"});
     }
-    for (const std::string& table : missing_) status.tables.push_back({table, "missing"});
+    for (const auto& [table, warning] : missing_) status.tables.push_back({table, "missing"});
     status.position = fmt::format("{} of {} partitions", lanes.size(), partitions);
     started_ |= joined_;
     if (started_) status.state = "streaming";
@@ -240,7 +238,7 @@ class Relay final : public Flow {
   std::vector<SyncRequest> waiting_;  // For the next barrier.
   std::optional<Barrier> barrier_;
   std::vector<BackfillRequest> backfills_;
-  std::vector<std::string> missing_;
+  std::map<std::string, std::string> missing_;
   std::optional<Error> failure_;  // Of anything but a partition.
   bool joined_ = false;
   bool started_ = false;
@@ -268,8 +266,12 @@ std::unique_ptr<Flow> MakeFlow(Config config, Flow::SinkOpener open_sink, Flow::
 std::vector<Error> Check(const Config& config, const Flow::SinkOpener& open_sink) {
   if (std::vector<Error> needs = NeedsOfDatabase(config); !needs.empty()) return needs;
   try {
-    return Visit(config, open_sink,
-                 [&](Surroundings& around) { return SurveyTopics(config, around); });
+    return Visit(config, open_sink, [&](Surroundings& around) {
+      for (const auto& [table, warning] : around.cluster.FindTopics().missing) {
+        log::Warning("{}", warning);
+      }
+      return SurveyTopics(config, around);
+    });
   } catch (const Error& error) {
     return {error};
   }

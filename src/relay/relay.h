@@ -13,7 +13,7 @@ namespace freshet::relay {
 
 std::unique_ptr<Flow> MakeFlow(Config config, Flow::SinkOpener open_sink, Flow::Refusal refused);
 
-// For `freshet check`: what stands in the way. Changes nothing.
+// For `freshet check`: what stands in the way. Warns of tables with no topic, and changes nothing.
 std::vector<Error> Check(const Config& config, const Flow::SinkOpener& open_sink);
 
 // For `freshet uninstall`: as Sink::Installed, with the keys that each topic has given.

@@ -53,6 +53,21 @@ Topic NarrowTo(const Config& config, const Suffix& suffix, bool bare_is_shared) 
   return topic;
 }
 
+std::string NoTopicYet(const Config& config, const std::string& table,
+                       const std::vector<Suffix>& suffixes) {
+  const std::string& prefix = config.kafka_source->prefix;
+  const bool qualified = table.find('.') != table.npos;
+  std::vector<std::string> names;
+  names.reserve(suffixes.size());
+  for (const Suffix& suffix : suffixes)
+    names.push_back(qualified ? suffix.qualified : suffix.bare());
+  return fmt::format("table {} has no topic {}.{}{} yet; {}", table, prefix,
+                     qualified ? "" : "<database>.", debezium::TopicSpelling(table),
+                     names.empty()
+                         ? fmt::format("no table's topic starts with `{}.`", prefix)
+                         : fmt::format("the nearest that has one is `{}`", Nearest(table, names)));
+}
+
 void CheckTableNames(const Config& config, const std::vector<Suffix>& suffixes, Topics& topics) {
   const auto matches = [&](const Name& table) {
     std::vector<std::string> names;
@@ -65,7 +80,9 @@ void CheckTableNames(const Config& config, const std::vector<Suffix>& suffixes, 
   for (const KeyEntry& entry : EntriesOf(config)) {
     if (!seen.insert(entry.table.text).second) continue;
     const std::vector<std::string> names = matches(entry.table);
-    if (names.empty()) topics.missing.push_back(entry.table.text);
+    if (names.empty()) {
+      topics.missing[entry.table.text] = NoTopicYet(config, entry.table.text, suffixes);
+    }
     if (names.size() < 2) continue;
     topics.problems.push_back(config.ErrorAt(
         entry.table.line, fmt::format("several topics have a table `{}`", entry.table.text),

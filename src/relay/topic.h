@@ -37,9 +37,10 @@ struct Topic {
 
 struct Topics {
   std::map<std::string, Topic> found;  // By name.
-  std::vector<std::string> missing;    // Tables that entries name, and that have no topic yet.
-  std::vector<Topic> unmapped;         // With the prefix, and no entry.
-  bool has_gaps = false;               // GapLog's topic exists.
+  // Tables that entries name and that have no topic yet, each with a warning that says so.
+  std::map<std::string, std::string> missing;
+  std::vector<Topic> unmapped;  // With the prefix, and no entry.
+  bool has_gaps = false;        // GapLog's topic exists.
   std::vector<Error> problems;
 };
 

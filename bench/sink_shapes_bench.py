@@ -156,7 +156,9 @@ def _search(bench: Bench, shape: Shape, server: SearchClient) -> Iterator[Figure
     bulks: list[Request] = []
     front.intercept = lambda request: bulks.append(request) if request.is_bulk else None
     backlog.drain(recorder, waited(recorder))
+    # The server still gets faster, so the limit is taken before and after.
+    before = search_bench.post(far, recorded, bulks, backlog.rows)
     rate = backlog.drain(indexer, waited(indexer))
-    posted = backlog.rows / search_bench.post(far, recorded, bulks, backlog.rows)
-    bare = Reference(search_bench.READY_MADE, posted)
+    after = search_bench.post(far, recorded, bulks, backlog.rows)
+    bare = Reference(search_bench.READY_MADE, 2 * backlog.rows / (before + after))
     yield backlog.figure("search", rate, server.count(timed), bare)

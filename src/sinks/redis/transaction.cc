@@ -1,5 +1,6 @@
 #include "sinks/redis/transaction.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace freshet::redis {
@@ -7,6 +8,9 @@ namespace {
 
 constexpr size_t kFlushBytes = size_t{64} << 10;
 constexpr size_t kMostExtendedWords = 512;
+
+// Such a word is sent from where it is: buffers that grew to hold it would take thrice its size.
+bool IsLargeWord(std::string_view word) { return word.size() > 4 * kFlushBytes; }
 
 }  // namespace
 
@@ -36,11 +40,31 @@ std::string& TransactionChain::Begin(size_t words) {
 }
 
 void TransactionChain::Command(WordList words) {
-  std::string& out = Begin(words.size());
-  for (const std::string_view word : words) resp::AppendBulk(out, word);
+  Begin(words.size());
+  AppendWords(words);
+}
+
+void TransactionChain::AppendWords(WordList words) {
+  std::string& out = connection_.out();
+  for (const std::string_view word : words) {
+    if (!IsLargeWord(word)) {
+      resp::AppendBulk(out, word);
+      continue;
+    }
+    resp::AppendHead(out, '$', std::ssize(word));
+    connection_.Flush();
+    connection_.Write(word);
+    out += "\r\n";
+  }
 }
 
 void TransactionChain::Extend(WordList head, WordList words) {
+  if (std::ranges::any_of(words, IsLargeWord)) {
+    Begin(head.size() + words.size());
+    AppendWords(head);
+    AppendWords(words);
+    return;
+  }
   next_head_.clear();
   for (const std::string_view word : head) resp::AppendBulk(next_head_, word);
   if (next_head_ != head_ || extended_words_ >= kMostExtendedWords ||

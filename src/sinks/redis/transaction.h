@@ -36,6 +36,7 @@ class TransactionChain final : public Chain {
  private:
   // Adds a command to the open block. The caller appends `words` bulk strings to the result.
   std::string& Begin(size_t words);
+  void AppendWords(WordList words);
   void EndExtended();
   void CheckStamp();
 

@@ -133,6 +133,7 @@ void Exchange::SetBypassed(bool bypassed) {
 }
 
 void Exchange::PublishLocked(Freshness freshness) {
+  if (!freshness.building) relapse_.NoteWhole(freshness.as_of);
   freshness.bypassed = bypassed_;
   freshness_ = std::make_shared<const Freshness>(std::move(freshness));
   generation_.fetch_add(1, std::memory_order_release);
@@ -154,6 +155,12 @@ void Exchange::ReportState(std::string state, std::optional<Error> error) {
   status_.state = std::move(state);
   status_.error = std::move(error);
   status_.lag_ms.reset();
+}
+
+void Exchange::ReportStall(const Error& error, Clock::duration lasted) {
+  ReportState("stalled", error);
+  const std::scoped_lock lock(mutex_);
+  relapse_.NoteFailure(error, lasted, Clock::now());
 }
 
 void Exchange::ReportAlive() {
@@ -189,6 +196,12 @@ PipelineStatus Exchange::status() const {
   for (TableStatus& table : status.tables) {
     const auto found = rebuilds_.find(table.table);
     table.rebuilds = found == rebuilds_.end() ? 0 : found->second;
+  }
+  const bool running = status.state == "streaming" || status.state == "backfilling";
+  if (std::optional<Error> expected = relapse_.Expected(Clock::now()); expected && running) {
+    status.state = "stalled";
+    status.error = std::move(expected);
+    return status;
   }
   const auto silence = std::chrono::floor<std::chrono::milliseconds>(Clock::now() - reported_at_);
   if (!open_ || !leading_ || silence < kStallAfter) return status;

@@ -13,6 +13,7 @@
 #include "core/time.h"
 #include "core/waker.h"
 #include "pipeline/mirror.h"
+#include "pipeline/relapse.h"
 #include "pipeline/status.h"
 
 namespace freshet {
@@ -95,6 +96,8 @@ class Exchange final : public Mirror {
                        uint64_t ready_from = Freshness::kNotReady);
   void Report(PipelineStatus status);
   void ReportState(std::string state, std::optional<Error> error);
+  // `lasted` is as for Relapse.
+  void ReportStall(const Error& error, Clock::duration lasted);
   // It is at work on something long, and not stalled.
   void ReportAlive();
   void CountRebuild(const std::string& table);
@@ -120,6 +123,7 @@ class Exchange final : public Mirror {
   std::shared_ptr<const Freshness> freshness_;
   PipelineStatus status_;
   Clock::time_point reported_at_;
+  Relapse relapse_;
   std::map<std::string, uint64_t> rebuilds_;
   uint64_t gaps_ = 0;
   std::string last_gap_;

@@ -1,6 +1,7 @@
 #include "pipeline/pipeline.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "core/log.h"
@@ -27,6 +28,17 @@ std::vector<std::string> TableNames(const Plan& plan) {
   names.reserve(plan.tables.size());
   for (const auto& table : plan.tables) names.push_back(table->name);
   return names;
+}
+
+// The gateway and the other pipelines need not die of one huge row.
+void RunWithinMemory(Session& session) {
+  try {
+    session.Run();
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorKind::kUnavailable, "there is not enough memory for a row or a transaction",
+                "raise the process's limit: allow for six times the largest row, or 600 MB for a "
+                "huge transaction");
+  }
 }
 
 }  // namespace
@@ -75,6 +87,7 @@ bool Pipeline::IsNews(const std::string& text) {
 // The one place that decides between going on and giving up.
 bool Pipeline::Recover(const Error& error) {
   const bool news = IsNews(error.cause());
+  const Clock::duration lasted = std::exchange(session_lasted_, {});
   switch (error.kind()) {
     case ErrorKind::kSchemaChanged:
     case ErrorKind::kSinkLost:
@@ -98,7 +111,7 @@ bool Pipeline::Recover(const Error& error) {
       break;
   }
   if (news) log::Failure("stalled, and trying again: {}", error.Describe());
-  exchange_.ReportState("stalled", error);
+  exchange_.ReportStall(error, lasted);
   return true;
 }
 
@@ -125,9 +138,10 @@ void Pipeline::RunSession() {
   const Clock::time_point began = Clock::now();
   Session session(config_, exchange_, std::move(footing), next_verify_);
   try {
-    session.Run();
+    RunWithinMemory(session);
   } catch (const Error&) {
-    if (Clock::now() - began > kSteadyAfter) logged_.clear();
+    session_lasted_ = Clock::now() - began;
+    if (session_lasted_ > kSteadyAfter) logged_.clear();
     if (!session.retiring()) owned_ = {patterns.begin(), patterns.end()};
     throw;
   }

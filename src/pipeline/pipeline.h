@@ -59,7 +59,8 @@ class Pipeline final : public Flow {
   Clock::time_point next_verify_ = Clock::now() + config_.verify_every;
   bool started_ = false;
   bool log_lost_ = false;
-  std::set<std::string> owned_;  // Patterns, remembered in case the sink loses the checkpoint.
+  Clock::duration session_lasted_{};  // If one has just failed.
+  std::set<std::string> owned_;       // Patterns, remembered in case the sink loses the checkpoint.
   std::set<std::string> announced_;
   std::set<std::string> logged_;  // Since it last ran well.
   std::thread thread_;

@@ -106,13 +106,16 @@ def redis_tls(bench: Bench) -> Iterator[Figure]:
         freshet.start(gateway=listener, keys=[{"table": "orders"}])
         freshet.wait()
 
-    def rate(mode: str, depth: int) -> float:
-        load = ports[mode], CLIENTS, depth, _SECONDS_PER_ROUND, _HOT_KEYS
+    def rate(mode: str, port: int, depth: int) -> float:
+        load = port, CLIENTS, depth, _SECONDS_PER_ROUND, _HOT_KEYS
         seconds, count = run_load(mode, *load, "HGET", "orders:", "note")
         return count / seconds
 
+    runs = [*ports.items(), ("repeat", secure.port), ("repeat-tls", secure.tls_port)]
     for depth in (16, 1):
-        rounds = [[rate(mode, depth) for mode in ports] for _ in range(_ROUNDS)]
-        plain_rate, secure_rate = map(statistics.median, zip(*rounds, strict=True))
+        rounds = [[rate(*run, depth) for run in runs] for _ in range(_ROUNDS)]
+        ours, sealed, direct, direct_sealed = map(statistics.median, zip(*rounds, strict=True))
         work = f"mapped HGET, pipeline {depth}, TLS on both sides"
-        yield _beside_plain(work, "requests/s", secure_rate, plain_rate)
+        yield _beside_plain(work, "requests/s", sealed, ours)
+        limit = Reference("plaintext", direct)
+        yield Figure("… Redis itself, with its own TLS", "requests/s", direct_sealed, limit=limit)

@@ -187,3 +187,23 @@ def test_a_set_is_read_whole_while_redis_is_flushed(database, redis, freshet, cl
         plain.send("ZCARD board")
         replies = [plain.read() for _ in range(301)] + [staged.read() for _ in range(30)]
         assert set(replies) == {b":%d\r\n" % ROWS}
+
+
+@one_database
+def test_deleting_a_set_repairs_it_and_never_shows_it_empty(database, redis, freshet, cleanup):
+    create_players(database)
+    wire = Gateway(freshet, cleanup, keys=SETS).wire()
+    redis.client.sadd("team:t1", "stray")
+    redis.client.set("plain", "v")
+    freshet.run("pause")
+    assert wire.call("DEL team:t1 plain team:t1 team:none none") == b":2\r\n"
+    assert (redis.client.exists("plain"), redis.client.exists("team:t1")) == (0, 1)
+    assert wire.call("UNLINK board") == b":1\r\n"
+    assert b"outside MULTI" in wire.pipeline("MULTI", "DEL board", "EXEC")[2]
+    assert redis.client.zcard("board") == ROWS
+    freshet.run("resume")
+    assert wire.call("SISMEMBER team:t1 stray") == b":0\r\n"
+    assert stored_sets(redis) == expected_sets(database)
+
+    redis.client.execute_command("ACL SETUSER app on nopass ~plain +@all")
+    assert wire.pipeline("AUTH app any", "DEL board")[1].startswith(b"-NOPERM")

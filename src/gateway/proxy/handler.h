@@ -100,7 +100,7 @@ class Request {
   // The same for a command without effects, but gives up with kNotSent when Redis is silent.
   virtual void ForwardRead(OnReply done) = 0;
 
-  // Right after Forward(): sends a read as the client, straight behind it on the same connection.
+  // Sends another command as the client: in place of Forward(), or straight behind it.
   virtual void Follow(const Command& read, OnReply done) = 0;
 
   // The ways to finish. An EXEC that was not forwarded is discarded.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "core/text.h"
@@ -22,8 +23,20 @@ constexpr std::string_view kRanOnDoubtedSet =
     "-ERR the command has run, but Redis may just have lost a mapped set that it read; make its "
     "result again\r\n";
 
+constexpr std::string_view kSetDeletedInBlock =
+    "-EXECABORT Transaction discarded: it deletes a mapped set; send that command outside "
+    "MULTI\r\n";
+
 constexpr auto kExpiryCommands = std::to_array<std::string_view>(
     {"expire", "pexpire", "expireat", "pexpireat", "persist", "getex"});
+
+std::string CommandOn(std::string_view name, const std::set<std::string_view>& keys) {
+  std::string command;
+  resp::AppendHead(command, '*', std::ssize(keys) + 1);
+  resp::AppendBulk(command, name);
+  for (const std::string_view key : keys) resp::AppendBulk(command, key);
+  return command;
+}
 
 bool NeedsRow(Use use) { return use == Use::kRead || use == Use::kExpire; }
 
@@ -94,6 +107,7 @@ std::string Staging::Refusal() const {
     const bool eventual = finder_.LevelOf(request_.session(), target) == Consistency::kEventual;
     if (target.dormant && (use != Use::kRead || !eventual)) return std::string(kDormantError);
     if (target.too_long()) return "-ERR a mapped key is limited to 16 KB\r\n";
+    if (item.deletes_set() && !request_.block().empty()) return std::string(kSetDeletedInBlock);
     if (use == Use::kWrite || (use == Use::kExpire && target.is_set()))
       return ErrorReply(WriteRefusal(target, !request_.block().empty()));
   }
@@ -247,7 +261,7 @@ void Staging::Run() {
   Gather(&Staging::Send);
   for (const Item& item : items_) {
     const View* view = item.target.view;
-    if (item.use == Use::kRead || view == nullptr || !view->complete()) continue;
+    if (item.use == Use::kRead || view == nullptr || view->is_set() || !view->complete()) continue;
     if (!finder_.worker().redis_reachable()) break;
     Expect();
     std::string command;
@@ -268,6 +282,12 @@ void Staging::Send() {
   }
   evicted_ = sets_doubted_ = false;
   Gather(&Staging::Conclude);
+  if (std::ranges::any_of(items_, &Item::deletes_set)) {
+    request_.Authorize(request_.command(), [self = shared_from_this()](std::string_view denial) {
+      denial.empty() ? self->CountSets() : self->Arrive(denial);
+    });
+    return;
+  }
   request_.Forward([self = shared_from_this()](std::string_view reply) {
     self->reply_ = reply;
     self->CheckPresence(false);
@@ -275,6 +295,41 @@ void Staging::Send() {
     self->Arrive();
   });
   CheckPresence(true);
+}
+
+// A set that is gone reads as empty, and other readers could not know. So DEL leaves it, to be
+// rebuilt where it is, and only counts it.
+void Staging::CountSets() {
+  std::set<std::string_view> sets;
+  for (const Item& item : items_) {
+    if (item.deletes_set()) sets.insert(item.target.key);
+  }
+  finder_.worker().SendRead(
+      CommandOn("EXISTS", sets), [self = shared_from_this()](std::string_view reply) {
+        IsError(reply) ? self->Arrive(reply)
+                       : self->DeleteAllButSets(resp::Cursor(reply).Next().number);
+      });
+}
+
+void Staging::DeleteAllButSets(int64_t sets) {
+  const auto done = [self = shared_from_this(), sets](std::string_view reply) {
+    if (IsError(reply)) {
+      self->reply_ = reply;
+    } else {
+      resp::AppendHead(self->reply_, ':', sets + resp::Cursor(reply).Next().number);
+    }
+    self->Arrive();
+  };
+  const Command& command = request_.command();
+  std::set<std::string_view> others(command.args.begin() + 1, command.args.end());
+  for (const Item& item : items_) {
+    if (item.deletes_set()) others.erase(item.target.key);
+  }
+  if (others.empty()) {
+    done(":0\r\n");
+  } else {
+    request_.Follow({.wire = CommandOn(command.args[0], others)}, done);
+  }
 }
 
 // A key can be evicted after the probe, and the request then takes its row for absent. So each key

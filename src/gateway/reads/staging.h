@@ -39,6 +39,8 @@ class Staging : public std::enable_shared_from_this<Staging> {
     Use use = Use::kRead;
     bool absent = false;    // The database has no row for it.
     bool followed = false;  // An EXISTS follows the request on its connection.
+
+    bool deletes_set() const { return use == Use::kDelete && target.is_set(); }
   };
 
   using Step = void (Staging::*)();
@@ -55,6 +57,8 @@ class Staging : public std::enable_shared_from_this<Staging> {
   void AwaitStored();
   void Run();
   void Send();
+  void CountSets();
+  void DeleteAllButSets(int64_t sets);
   void CheckPresence(bool as_client);
   void CheckSets();
   void Conclude();

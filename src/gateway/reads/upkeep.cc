@@ -75,7 +75,7 @@ void Upkeep::AfterDelete(const Target& target) {
   if (target.query != nullptr) {
     services.query_keys()[target.query - services.config().queries.data()].Renew();
   } else if (target.is_set()) {
-    // Until the pipeline has heard of this, an absent set would be taken for an empty one.
+    // It may have been deleted for being wrong, so reads wait until the pipeline has heard of this.
     services.mirror().Reload({std::string(target.key)});
     services.RequireAsOf(Clock::now());
   } else if (target.view != nullptr && ComesBack(*target.view)) {

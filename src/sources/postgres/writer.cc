@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "sources/postgres/connection.h"
+#include "sources/postgres/prepared_writes.h"
 #include "sources/postgres/relation.h"
 #include "sources/postgres/rows.h"
 #include "sources/postgres/values.h"
@@ -63,11 +64,9 @@ class Values {
       array += ',';
     }
     array.back() = '}';
-    std::string& call = calls_.emplace_back("pg_catalog.unnest(");
-    if (!connection_.AppendLiteral(array, call)) throw Misfit(table.columns[id]);
-    call += "::pg_catalog.text[])";
-    names_.push_back(fmt::format("c{}", names_.size()));
-    return fmt::format("v.{}::{}", names_.back(), AttributeOf(table, id).sql_base_type);
+    if (!connection_.AppendLiteral(array, literals_.emplace_back()))
+      throw Misfit(table.columns[id]);
+    return fmt::format("v.c{}::{}", literals_.size(), AttributeOf(table, id).sql_base_type);
   }
 
   // The condition that pairs each of `rows` with the rows of `t` that have its `columns`.
@@ -85,21 +84,29 @@ class Values {
 
   // Returns the SQL for each row's place among them, from 0.
   std::string Number(size_t rows) {
-    calls_.push_back(fmt::format("pg_catalog.generate_series(0, {})", rows - 1));
-    return "v." + names_.emplace_back("n");
+    std::string& array = literals_.emplace_back("'{0");
+    for (size_t i = 1; i < rows; ++i) array += "," + std::to_string(i);
+    array += "}'";
+    return fmt::format("v.c{}", literals_.size());
   }
 
-  std::string From() const {
+  enum class Form : uint8_t { kParameters, kLiterals };
+
+  std::string From(Form form = Form::kParameters) const {
     std::vector<std::string> terms;
-    terms.reserve(calls_.size());
-    for (size_t i = 0; i < calls_.size(); ++i) terms.push_back(calls_[i] + " " + names_[i]);
+    for (size_t n = 1; n <= literals_.size(); ++n) {
+      terms.push_back(
+          fmt::format("pg_catalog.unnest({}::pg_catalog.text[]) c{}",
+                      form == Form::kLiterals ? literals_[n - 1] : "$" + std::to_string(n), n));
+    }
     return fmt::format("(SELECT {}) v", Join(terms, ","));
   }
 
+  const std::vector<std::string>& literals() const { return literals_; }
+
  private:
   const Connection& connection_;
-  std::vector<std::string> calls_;
-  std::vector<std::string> names_;
+  std::vector<std::string> literals_;
 };
 
 class PostgresWriter final : public Writer {
@@ -119,6 +126,7 @@ class PostgresWriter final : public Writer {
   void Begin(bool patient) override {
     primary_.Require();
     opening_ = patient ? "BEGIN;" : "BEGIN; SET LOCAL lock_timeout = '10ms';";
+    opening_ += prepared_.Opening(Clock::now());
   }
 
   void Commit() override {
@@ -136,6 +144,7 @@ class PostgresWriter final : public Writer {
   }
 
   void Rollback() override {
+    prepared_.Doubt();
     if (std::exchange(opening_, {}).empty()) Run("ROLLBACK");
   }
 
@@ -143,9 +152,10 @@ class PostgresWriter final : public Writer {
             const ColumnIds& wanted, RowSet& out) override {
     Values values(connection_);
     const std::string match = values.Match(table, columns, keys, std::identity());
-    const Result result =
-        Run(fmt::format("SELECT {} FROM {} t, {} WHERE {} FOR NO KEY UPDATE OF t",
-                        NameList(table, wanted, "t."), NameOf(table), values.From(), match));
+    // Not prepared, since that would fail once a column has changed its type.
+    const Result result = Run(fmt::format("SELECT {} FROM {} t, {} WHERE {} FOR NO KEY UPDATE OF t",
+                                          NameList(table, wanted, "t."), NameOf(table),
+                                          values.From(Values::Form::kLiterals), match));
     for (int number = 0; number < result.size(); ++number) {
       Cell* const row = out.arena.Make<Cell>(table.columns.size());
       Fields fields = result[number];
@@ -167,8 +177,9 @@ class PostgresWriter final : public Writer {
       RequireFit(table, id, rows, std::identity());
       terms.push_back(values.Add(table, id, rows, std::identity()));
     }
-    Run(fmt::format("INSERT INTO {} ({}) SELECT {} FROM {}", NameOf(table),
-                    NameList(table, columns, ""), Join(terms, ","), values.From()));
+    Run(prepared_.Call(fmt::format("INSERT INTO {} ({}) SELECT {} FROM {}", NameOf(table),
+                                   NameList(table, columns, ""), Join(terms, ","), values.From()),
+                       values.literals()));
   }
 
   size_t Update(const TableSchema& table, const ColumnIds& columns,
@@ -183,13 +194,16 @@ class PostgresWriter final : public Writer {
     const std::string match = values.Match(table, table.key, rows, std::mem_fn(&RowUpdate::key));
     const bool tests =
         std::ranges::any_of(rows, [](const RowUpdate& row) { return row.nulls != nullptr; });
-    const std::vector<Result> results = RunAll(fmt::format(
-        "{}UPDATE {} t SET {} FROM {} WHERE {}", tests ? NullTests(table, columns, rows) : "",
-        NameOf(table), Join(assignments, ","), values.From(), match));
+    std::string sql = tests ? NullTests(table, columns, rows) + ";" : "";
+    sql += prepared_.Call(fmt::format("UPDATE {} t SET {} FROM {} WHERE {}", NameOf(table),
+                                      Join(assignments, ","), values.From(), match),
+                          values.literals());
+    const std::vector<Result> results = RunAll(sql);
     const size_t found =
         ParseNumber<size_t>(PQcmdTuples(const_cast<PGresult*>(results.back().get()))).value_or(0);
     if (!tests) return found;
-    const Result& tested = results[results.size() - 2];
+    const Result& tested = *std::ranges::find_if(
+        results, [](const Result& result) { return PQnfields(result.get()) > 0; });
     for (Fields fields : tested.rows()) {
       Cell* const nulls = rows[fields.Number<size_t>()].nulls;
       for (const uint32_t id : columns) {
@@ -202,7 +216,9 @@ class PostgresWriter final : public Writer {
   void Delete(const TableSchema& table, std::span<const Row> rows) override {
     Values values(connection_);
     const std::string match = values.Match(table, table.key, rows, std::identity());
-    Run(fmt::format("DELETE FROM {} t USING {} WHERE {}", NameOf(table), values.From(), match));
+    Run(prepared_.Call(
+        fmt::format("DELETE FROM {} t USING {} WHERE {}", NameOf(table), values.From(), match),
+        values.literals()));
   }
 
   bool RefusesDuplicates(const TableSchema& table) const override {
@@ -290,14 +306,15 @@ class PostgresWriter final : public Writer {
   // Locks the rows, and gives the number of each and a 1 for each of `columns` that is NULL. IS
   // NULL would also hold of a composite of NULLs.
   std::string NullTests(const TableSchema& table, const ColumnIds& columns,
-                        std::span<const RowUpdate> rows) const {
+                        std::span<const RowUpdate> rows) {
     Values values(connection_);
     std::string list = values.Number(rows.size());
     for (const uint32_t id : columns)
       list += ",pg_catalog.num_nulls(" + NameList(table, {id}, "t.") + ")";
     const std::string match = values.Match(table, table.key, rows, std::mem_fn(&RowUpdate::key));
-    return fmt::format("SELECT {} FROM {} t, {} WHERE {} FOR NO KEY UPDATE OF t;", list,
-                       NameOf(table), values.From(), match);
+    return prepared_.Call(fmt::format("SELECT {} FROM {} t, {} WHERE {} FOR NO KEY UPDATE OF t",
+                                      list, NameOf(table), values.From(), match),
+                          values.literals());
   }
 
   template <typename Rows, typename RowOf>
@@ -344,6 +361,7 @@ class PostgresWriter final : public Writer {
   std::string sql_user_;
   std::string sql_schema_;
   std::string opening_;
+  PreparedWrites prepared_;
   std::map<uint32_t, std::string> domain_bases_;
 };
 

@@ -86,8 +86,11 @@ void Replayer::Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum
 
   size_t next = 0;
   size_t window = steps.size();
+  bool takes_turn = false;
+  reached_.clear();
   while (committed_ < steps.size()) {
-    const size_t count = std::min(window, steps.size() - next);
+    const size_t count =
+        std::min(std::exchange(takes_turn, false) ? 1 : window, steps.size() - next);
     try {
       Commit(std::span(steps).subspan(committed_, next + count - committed_),
              count == 1 ? RowStore::Pace::kOneByOne : RowStore::Pace::kMerged);
@@ -96,6 +99,8 @@ void Replayer::Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum
         if (on_sum && step.write.sum.has_value())
           on_sum(committed_, step.queued, step.write.sum.text());
       }
+      while (next < steps.size() && steps[next].offset <= reached_[steps[next].entry->epoch])
+        committed_ = ++next;
       window = std::clamp<size_t>(window * 2, 1, steps.size());
     } catch (const Gap& gap) {
       if (gap.step <= &steps[committed_]) {
@@ -108,9 +113,11 @@ void Replayer::Apply(std::span<const QueueEntryPtr> entries, const OnSum& on_sum
       window = end - next;
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kBusy) {
-        wary_ = true;
-        if (count <= 1) throw;
-        window = count / 2;
+        wary_ |= has_journal_;
+        if (!wary_ || count <= 1) throw;
+        // Another process that has the journal is no reason for a smaller batch.
+        takes_turn = !has_journal_;
+        if (has_journal_) window = count / 2;
         continue;
       }
       if (!BlamesWrite(error) || count == 0) throw;
@@ -152,10 +159,13 @@ void Replayer::Commit(std::span<Step> steps, RowStore::Pace pace) {
   std::vector<Rejection> rejections;
   if (wary_) store_.ForgetGuesses();
   sql_.Run(!wary_ || pace == RowStore::Pace::kOneByOne, [&](Writer& writer) {
+    has_journal_ = false;
     const auto applied = InJournal([&] { return journal_.LockOffsets(writer, ends); });
+    for (const auto& [epoch, offset] : applied) reached_[epoch] = offset;
     RequireNoGap(steps, applied);
     // Before the rows, so that the first batch of an epoch has its lock too.
     InJournal([&] { journal_.Advance(writer, applied, ends); });
+    has_journal_ = true;
     arena_.Clear();
     std::vector<RowWrite*> writes;
     std::vector<const Step*> refused;

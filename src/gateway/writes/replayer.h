@@ -68,7 +68,9 @@ class Replayer {
   std::unique_ptr<Database> database_;
   bool installed_ = false;
   size_t committed_ = 0;
-  bool wary_ = false;  // A lock has been met, so only a write that is alone waits for one.
+  Journal::Offsets reached_;  // By any process, as far as this Apply() has seen.
+  bool has_journal_ = false;  // Whether the last transaction got its locks there.
+  bool wary_ = false;         // A lock has been met, so only a write that is alone waits for one.
   std::optional<std::map<std::string, std::shared_ptr<const TableSchema>, std::less<>>> catalog_;
   std::map<std::string, Scope, std::less<>> scopes_;  // By descriptor.
   Arena arena_;

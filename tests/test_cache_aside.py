@@ -130,6 +130,8 @@ def test_bad_commands_are_refused(start, redis):
         "FRESHET.FETCH v:1 v:2": "write FRESHET.FETCH",
         "FRESHET.FETCH v:1 LEASE 0": "write FRESHET.FETCH",
         "FRESHET.MFETCH" + " v:1" * 10_001: "at most 10000",
+        "FRESHET.MFILL" + " v:1 a EMPTY" * 10_001: "at most 10000",
+        "FRESHET.FETCH v:1 LEASE 3600001": "at most an hour",
         "FRESHET.FILL other a b": "no `invalidate` rule",
         "FRESHET.FILL v:1 a b EX 0": "write FRESHET.FILL",
         "FRESHET.FILL v:1 a b EX 99999999999999999": "write FRESHET.FILL",

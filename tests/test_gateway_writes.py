@@ -407,6 +407,33 @@ def test_a_locked_row_holds_up_only_its_own_client(start, database):
     assert other.hget("person:2", "name") == "Last"
 
 
+@one_engine
+def test_blocked_clients_share_four_connections(start, database):
+    gateway = start(PERSON)
+    wires = [gateway.wire() for _ in range(12)]
+    waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+    waiting += " AND datname = current_database()"
+    seen = set()
+    with database.session() as holder, holder.transaction():
+        holder.execute("UPDATE person SET age = 50 WHERE id = 1")
+        for wire in wires:
+            wire.send("HINCRBY person:1 age 1")
+        assert gateway.wire().call("HINCRBY person:2 age 20") == b":20\r\n"
+        eventually(lambda: seen.update(database.query(waiting)) or len(seen) >= 3, "waits")
+    assert sorted(wire.read() for wire in wires) == [b":%d\r\n" % n for n in range(51, 63)]
+    assert len(seen) <= 4
+
+
+@one_engine
+def test_writes_go_on_while_their_table_changes(start, database):
+    wire = start(PERSON).wire()
+    for age, kind in enumerate(["bigint", "numeric", "int"], 40):
+        database.execute(f"ALTER TABLE person ALTER age TYPE {kind}")
+        for _ in range(3):
+            assert wire.call(f"HSET person:1 age {age}") == b":0\r\n"
+            assert wire.call("HINCRBY person:1 age 1") == b":%d\r\n" % (age + 1)
+
+
 @pytest.mark.slow
 def test_a_row_that_stays_locked_is_given_up(start, database):
     wire = start(PERSON).wire()

@@ -366,6 +366,7 @@ def test_a_write_that_is_too_large_is_refused(start, database, redis, freshet):
     for key, limit in [("dev:1", 4), ("person:1", 64)]:
         reply = wire.call(encode("HSET", key, "name", b"x" * (limit << 20)))
         assert b"limited to %d MB" % limit in reply
+    assert freshet.process.peak_rss_bytes() < 300 << 20
     assert redis.client.xlen(QUEUE) == 0
     assert wire.call("HINCRBY person:1 age 1") == b":37\r\n"
 
@@ -439,6 +440,17 @@ def test_two_gateways_share_one_queue(start, database, redis, start_twin):
         twin.process.resume()
     assert [wire.call("FRESHET.FLUSH") for wire in wires] == [OK, OK]
     assert people(database) == [(1, "Ada", 1146), (2, "Bob", 20)]
+
+
+@pytest.mark.engines("mariadb")
+def test_two_gateways_that_met_a_lock_both_catch_up(start, database, start_twin):
+    wires = [start(BEHIND).wire(), start_twin(BEHIND).wire()]
+    with held_back(database, wires[0]):
+        for wire in wires * 3:
+            wire.pipeline(*["HINCRBY dev:1 age 1"] * 500)
+        assert wires[1].call("FRESHET.FLUSH 2500").startswith(b"-TRYAGAIN")
+    assert [wire.call("FRESHET.FLUSH") for wire in wires] == [OK, OK]
+    assert people(database)[0] == (1, "Ada", 3036)
 
 
 def test_uninstall_drains_the_queue_and_drops_its_tables(start, database, redis, freshet):

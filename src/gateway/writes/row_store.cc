@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
 namespace freshet::gateway {
 namespace {
@@ -36,6 +38,17 @@ void MarkNeeds(const RowWrite& write, std::span<const uint32_t> bulky, std::vect
   for (const uint32_t id : write.columns) {
     if (!IsBlind(write.verb) || !Has(bulky, id)) wanted[id] = true;
   }
+}
+
+// Rows from many clients arrive shuffled, and an index takes them faster in its own order.
+template <typename Rows, typename RowOf>
+void SortByKey(const TableSchema& table, Rows& rows, const RowOf& row_of) {
+  const uint32_t id = table.key[0];
+  if (table.columns[id].kind != ValueKind::kInteger) return;
+  std::ranges::stable_sort(rows, {}, [&](const auto& row) {
+    const std::string_view digits = row_of(row)[id].text();
+    return std::pair(digits.size(), digits);
+  });
 }
 
 std::vector<bool> KeyMarks(const Scope& scope) {
@@ -240,6 +253,10 @@ void RowStore::Record(const RowWrite& last, Row stored, Cell* changes) {
 
 // Deletes go first: if one cascades to a row that is also updated, the update notices.
 void RowStore::Write(const TableSchema& table, Guess guess) {
+  if (pace_ == Pace::kMerged) {
+    for (auto& [columns, rows] : updates_) SortByKey(table, rows, std::mem_fn(&RowUpdate::key));
+    for (auto& [columns, rows] : inserts_) SortByKey(table, rows, std::identity());
+  }
   if (!deletes_.empty()) writer_->Delete(table, deletes_);
   for (const auto& [columns, rows] : updates_) {
     if (writer_->Update(table, columns, rows) >= rows.size()) continue;

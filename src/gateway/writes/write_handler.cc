@@ -153,21 +153,21 @@ void WriteHandler::Dispatch(Request& request, Claim claim) {
     throw Error(ErrorKind::kRejected, "WATCH cannot guard a SQL transaction",
                 "use HINCRBY, HSETNX or SET NX, a constraint, or SQL");
   }
-  writes_.clear();
   size_t bytes = 0;
-  bool fitting = true;
-  ForEachCommand(request, [&](const Command& command) {
-    fitting = fitting && ParseWrites(command, *memory_, writes_);
-    bytes += command.wire.size();
-  });
-  if (!fitting) {
-    request.Finish(kWrongType);
-    return;
-  }
+  ForEachCommand(request, [&](const Command& command) { bytes += command.wire.size(); });
   if (const size_t most = claim == Claim::kBehind ? kMaxBehindBytes : kMaxThroughBytes;
       bytes > most) {
     throw Error(ErrorKind::kRejected, fmt::format("such a write is limited to {} MB", most >> 20),
                 "split it, or use SQL");
+  }
+  writes_.clear();
+  bool fitting = true;
+  ForEachCommand(request, [&](const Command& command) {
+    fitting = fitting && ParseWrites(command, *memory_, writes_);
+  });
+  if (!fitting) {
+    request.Finish(kWrongType);
+    return;
   }
   const std::span writes(memory_->arena.Make<ClientWrite>(writes_.size()), writes_.size());
   std::ranges::copy(writes_, writes.begin());

@@ -36,7 +36,7 @@ void RunWithinMemory(Session& session) {
     session.Run();
   } catch (const std::bad_alloc&) {
     throw Error(ErrorKind::kUnavailable, "there is not enough memory for a row or a transaction",
-                "raise the process's limit: allow for six times the largest row, or 600 MB for a "
+                "raise the process's limit: allow for seven times the largest row, or 600 MB for a "
                 "huge transaction");
   }
 }

@@ -262,3 +262,16 @@ def test_uninstall_asks_and_leaves_nothing_of_its_own(database, redis, freshet):
             "SELECT 1 FROM pg_replication_slots WHERE database = current_database()"
         )
     freshet.run("uninstall", "redis", "--yes")
+
+
+@pytest.mark.engines("postgres")
+def test_a_table_of_another_schema_is_suggested_by_its_full_name(database, freshet):
+    database.run("CREATE SCHEMA clinic", "CREATE TABLE clinic.visits ()", "CREATE TABLE vets ()")
+    freshet.configure(keys=[{"table": "visits"}])
+    assert "did you mean `clinic.visits`?" in freshet.run("run", expect=2).stderr
+
+
+def test_status_says_why_it_has_no_pipeline_to_show(new_freshet):
+    freshet = new_freshet()
+    freshet.configure(http="127.0.0.1:8083")
+    assert "/connectors" in freshet.run("status").stderr

@@ -65,6 +65,9 @@ int Status(const Config& config, bool as_json) {
     pipelines.push_back(StatusOf(config, sink));
     if (!as_json) PrintText(config, pipelines.back());
   }
+  if (pipelines.empty()) {
+    fmt::print(stderr, "The config has no sink. Ask for posted connectors at /connectors.\n");
+  }
   if (as_json) fmt::print("{}\n", StatusJson(config.name, pipelines));
   return std::ranges::all_of(pipelines, &PipelineStatus::healthy) ? kExitOk : kExitFailed;
 }

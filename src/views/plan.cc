@@ -81,6 +81,9 @@ class Planner {
     std::vector<std::string> names;
     names.reserve(catalog_.size());
     for (const auto& [known, table] : catalog_) names.push_back(known);
+    const auto in_schema = std::ranges::find_if(
+        names, [&](const std::string& known) { return known.ends_with("." + name.text); });
+    const std::string nearest = in_schema == names.end() ? Nearest(name.text, names) : *in_schema;
     std::string grant = "a table is seen only if the user has SELECT on it, and a view never";
     if (config_.source.scheme == "mysql" && name.text.find('.') != name.text.npos) {
       grant = "a table of another database needs a config whose `source` names that database";
@@ -91,9 +94,8 @@ class Planner {
         name.text,
         config_.ErrorAt(
             name.line, fmt::format("`{}` has no table `{}`", config_.source.database, name.text),
-            names.empty()
-                ? "create it; " + grant
-                : fmt::format("did you mean `{}`? Also, {}", Nearest(name.text, names), grant)));
+            names.empty() ? "create it; " + grant
+                          : fmt::format("did you mean `{}`? Also, {}", nearest, grant)));
     return nullptr;
   }
 

@@ -41,6 +41,10 @@ class Barriers {
   bool wants_commit() const;
   bool caught_up_once() const { return caught_up_once_; }
   bool idle() const { return rounds_.empty(); }
+  // Whether the log is known to go on past `position`.
+  bool AheadOf(const Position& position) const {
+    return !rounds_.empty() && !position.Covers(*rounds_.front().barrier);
+  }
   std::optional<std::chrono::milliseconds> lag() const;
 
  private:

@@ -257,7 +257,7 @@ bool Session::FinishReads() {
 // and for more writes if the sink prefers that and they are there to be had.
 bool Session::Holding() {
   gathering_ = stage_.writes() < context_.sink.preferred_writes() && verifies_.empty() &&
-               (backlog_ || builder_.reading_rows());
+               (backlog_ || builder_.reading_rows() || barriers_.AheadOf(*position_));
   if (!gathering_ && (stale_.empty() || stale_.last_mark() == committed_mark_)) return false;
   if (!holding_since_) holding_since_ = Clock::now();
   return Clock::now() - *holding_since_ < kLongestHold &&

@@ -19,7 +19,7 @@ from harness.opensearch import OpenSearch, SearchClient
 from harness.process import HOST
 from harness.search_front import Request, SearchFront
 
-_LARGEST_SHARE = 0.12  # Of --rows, for the shapes with small rows.
+_LARGEST_SHARE = 0.1  # Of --rows, for the shapes with small rows.
 _SEARCH_SHARE = 1 / 5  # Of a shape's rows, as a search server takes them more slowly.
 _FEWEST_ROWS = 10
 _END = "the end of the backlog"
@@ -70,7 +70,7 @@ class _Backlog:
 
     def fill(self) -> None:
         self.database.execute("CREATE TABLE ending (id INT PRIMARY KEY, note VARCHAR(40))")
-        reader = limits.DiscardingReader(self.database, ["t", "ending"])
+        reader = limits.DiscardingReader(self.database, ["t", "ending"], self._port)
         self._shape.insert(self.database, self.rows)
         self.database.execute("INSERT INTO ending VALUES (1, %s)", [_END])
         self._reader = Reference("discarding reader", self.rows / reader.drain(_END.encode()))

@@ -313,31 +313,6 @@ def test_a_hot_key_is_cached_again_once_enough_loads_agree(cache, redis, change)
     assert redis.client.get("v:1") == b"new"
 
 
-@pytest.mark.parametrize("write", ["SET v:1 old", "SETEX v:1 9000 old", "SET v:1 old KEEPTTL"])
-def test_a_set_that_takes_the_place_of_a_load_does_not_last(gateway, redis, change, write):
-    reader, writer = gateway.wire(), gateway.wire()
-    change()
-    reader.call("GET v:1")
-    writer.call(write)
-    assert 0 < redis.client.ttl("v:1") <= 60
-    reader.call("SET v:1 new")
-    assert not redis.client.exists("v:1")
-
-
-@pytest.mark.slow
-def test_a_key_that_has_not_changed_for_a_minute_keeps_its_expiry(cache, redis, change):
-    def load(key):
-        redis.client.delete(key)
-        assert cache("GET", key) is None
-        cache("SET", key, "value", "EX", 9000)
-        return redis.client.ttl(key)
-
-    eventually(lambda: time.sleep(1) or load("v:1") > 8000, "the start to be a minute ago", 90)
-    change(2)
-    assert load("v:1") > 8000
-    assert load("v:2") <= 60
-
-
 def test_loads_that_outlast_the_timeout(cache, redis, change):
     for key in ["v:1"] * 5 + ["v:2", "v:3"]:
         assert cache("GET", key) is None

@@ -135,7 +135,7 @@ void Context::Complain(std::string_view error) {
   log::Warning(
       "Redis refuses the gateway's leases, so keys of `invalidate` rules are not cached: {}\n"
       "  fix: give Redis more memory if it is full; else allow Freshet's user +eval +time +get "
-      "+set +del +pexpire +exists +hget, on those keys and on freshet:*",
+      "+set +del +exists +hget, on those keys and on freshet:*",
       Printable(resp::Cursor(error).Next().text));
 }
 

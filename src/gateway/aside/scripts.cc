@@ -114,8 +114,7 @@ local function trusted(c, value)
   return c.votes > (now < c.since + timeout and c.void or 1)
 end
 for i = 2, #KEYS, 4 do
-  local at = 5 + (i - 2) / 4 * 9
-  local mode, allowed, value, unit, ttl, longest, id, counted, unknown = unpack(ARGV, at, at + 8)
+  local mode, allowed, value, unit, ttl, id, counted, unknown = unpack(ARGV, 2 * i + 1, 2 * i + 8)
   local c = open(i)
   local lost = c.id ~= id and tonumber(counted) or 0
   if lost + unknown > 0 then
@@ -133,7 +132,6 @@ for i = 2, #KEYS, 4 do
     elseif keep and found == 0 then
       if unit == '' then call('SET', KEYS[i], value) else call('SET', KEYS[i], value, unit, ttl) end
     end
-    if keep and found == 0 and longest ~= '0' then call('PEXPIRE', KEYS[i], longest, 'LT') end
   elseif found == 0 then call('DEL', KEYS[i], KEYS[i + 3]) end
   add(found, lost > 0 and 1 or 0)
 end
@@ -329,8 +327,8 @@ void Scripts::Set(std::span<const PlainWrite> writes, std::span<const LoadLedger
       eval.Keys({write.key, names_.Loads(write.key), names_.Unchanged(write.key),
                  names_.Lease(write.key)});
       eval.Args({NameOf(write.mode), Flag(write.allowed), write.value, write.unit,
-                 std::to_string(write.expiry), Milliseconds(write.longest), known[i].count_id,
-                 std::to_string(known[i].counted), std::to_string(known[i].uncounted)});
+                 std::to_string(write.expiry), known[i].count_id, std::to_string(known[i].counted),
+                 std::to_string(known[i].uncounted)});
     }
     return eval.Encode();
   };

@@ -9,7 +9,6 @@ namespace freshet::gateway::aside {
 namespace {
 
 constexpr std::chrono::milliseconds kAbsenceTtl{60'000};
-constexpr std::chrono::seconds kSampleEvery{2};
 
 std::chrono::milliseconds RuleTtl(const RuledKey& key) {
   return key.rule == nullptr ? std::chrono::milliseconds(0) : key.rule->entry.ttl;
@@ -26,15 +25,6 @@ std::string_view ReplyToSet(Request& request, std::string_view script_reply) {
 }
 
 }  // namespace
-
-Stores::Stores(Context& context) : context_(context) {
-  if (!context.finder().services().config().invalidate.empty()) SampleChanges();
-}
-
-void Stores::SampleChanges() {
-  recent_.Sample(Clock::now(), context_.finder().freshness()->stamp);
-  context_.worker().After(kSampleEvery, [this] { SampleChanges(); });
-}
 
 void Stores::Set(Request& request, std::vector<PlainWrite> writes) {
   for (const PlainWrite& write : writes) Evict(write.key);
@@ -55,12 +45,8 @@ void Stores::EndLoads(std::vector<PlainWrite> writes, OnReply done) {
   LoadLedger& ledger = context_.services().ledger();
   std::vector<LoadLedger::Known> known;
   for (PlainWrite& write : writes) {
-    const Freshness& freshness = *context_.finder().freshness();
-    const RuledKey ruled = context_.Classify(freshness, write.key);
+    const RuledKey ruled = context_.Classify(*context_.finder().freshness(), write.key);
     write.allowed = ruled.ready();
-    const uint64_t changed_by =
-        std::max(ruled.ready_from, context_.finder().services().mirror().versions().Get(write.key));
-    if (recent_.Include(freshness.stamp.epoch, changed_by)) write.longest = Jitter(kLoadMemory);
     if (write.unit.empty() && RuleTtl(ruled).count() > 0) {
       write.unit = "px";
       write.expiry = Jitter(RuleTtl(ruled)).count();

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "gateway/aside/context.h"
-#include "gateway/aside/recent_changes.h"
 
 namespace freshet::gateway::aside {
 
@@ -14,7 +13,7 @@ namespace freshet::gateway::aside {
 // the writes and fills point into them.
 class Stores {
  public:
-  explicit Stores(Context& context);
+  explicit Stores(Context& context) : context_(context) {}
 
   // SET and its kin. A value that is dropped gets the reply of one that is stored.
   void Set(Request& request, std::vector<PlainWrite> writes);
@@ -27,7 +26,6 @@ class Stores {
   void Evict(std::string_view key);
 
  private:
-  void SampleChanges();
   void Unlink(std::string_view key);
   void SendFills(Request& request, std::vector<LeasedFill> fills);
   void FinishFills(Request& request, std::span<const LeasedFill> fills, std::string_view reply);
@@ -35,7 +33,6 @@ class Stores {
   std::chrono::milliseconds Jitter(std::chrono::milliseconds ttl);
 
   Context& context_;
-  RecentChanges recent_;
   std::minstd_rand random_{std::random_device{}()};
 };
 

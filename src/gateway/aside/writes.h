@@ -25,8 +25,6 @@ struct PlainWrite {
   std::string_view unit;  // EX, PX, EXAT or PXAT; empty for no expiry.
   int64_t expiry = 0;
   bool allowed = true;  // False while its rule cannot keep the key true.
-  // Cuts short the life of a value that nothing can prove fresh. Zero for no limit.
-  std::chrono::milliseconds longest{0};
 };
 
 // Empty if `command` does not set strings. Options that only Redis can carry out, or refuse, give

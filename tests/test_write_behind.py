@@ -122,22 +122,24 @@ def test_counts_go_by_the_row_and_not_by_what_is_cached(start, database, redis, 
 
 @pytest.mark.parametrize("outage", ["cut", "black_hole"])
 @one_engine
-def test_without_the_database_a_count_is_never_a_guess(start, database, new_proxy, outage):
+def test_without_the_database_only_a_write_that_needs_its_row_is_refused(
+    start, database, new_proxy, outage
+):
     proxy = new_proxy(database.server.port)
     lazy = {**BEHIND, "key": "lazy:{id}", "load": "on_demand"}
     wire = start(BEHIND, lazy, source=database.url_for(port=proxy.port)).wire()
     getattr(proxy, outage)(new_too=True)
     began = time.monotonic()
-    assert b"use HMSET" in wire.call("HSET lazy:1 age 40")
+    assert b"not queued" in wire.call("HINCRBY lazy:1 age 1")
     assert time.monotonic() - began < 7, "less than it takes to give up on the connection"
     replies = wire.pipeline("HSET dev:2 age 40", "HSET dev:3 name Cy", "HMSET lazy:9 age 40")
     assert replies == [b":1\r\n", b":1\r\n", OK]
     assert wire.call("HSET lazy:9 age 41") == b":0\r\n"
-    assert b"not queued" in wire.call("DEL lazy:9 lazy:1")
+    assert wire.call("HSET lazy:1 age 50") == b":1\r\n", "a field that Redis lacked"
     proxy.heal()
     proxy.cut()
     assert wire.call("FRESHET.FLUSH") == OK
-    assert people(database) == [(1, "Ada", 36), (2, "Bob", 40), (3, "Cy", None)]
+    assert people(database) == [(1, "Ada", 50), (2, "Bob", 40), (3, "Cy", None)]
 
 
 def test_a_locked_row_holds_up_only_later_writes_and_locks_no_other_row(start, database):

@@ -157,8 +157,7 @@ std::vector<Job*> Appender::Admit(std::span<Job> jobs) {
       if (waiting >= config_.write_behind_max_queue || progress.bytes >= kMaxBacklogBytes) {
         throw QueueFull(waiting, progress.stall);
       }
-      if (!std::ranges::all_of(found, &StoredRows::Found::known))
-        throw stored_rows_.Failure(job.writes[0]);
+      if (!std::ranges::all_of(found, &StoredRows::Found::known)) throw stored_rows_.Failure();
       for (size_t i = 0; !all_blind && i < found.size(); ++i) Rehearse(job.writes[i], found[i].row);
     } catch (const Error& error) {
       job.Fail(error);

@@ -53,21 +53,10 @@ bool StoredRows::IsSettled(const ClientWrite& write) {
   return write.view->entry.shape == Shape::kHash && !HasHole(patch->cells, write.columns);
 }
 
-// Asks Redis, since a pipeline that has lost its database says that nothing is ready.
-bool StoredRows::WasCopied(redis::Router& redis, const View& view) const {
-  resp::Cursor list(redis.Call({"HGET", checkpoint_, "view:" + view.pattern.text()}).Next().text);
-  Key words;
-  while (!list.done()) words.emplace_back(list.Next().text);
-  const Progress progress = Progress::FromWords(words);
-  return progress.ready && view.definition.starts_with(progress.definition);
-}
-
-Error StoredRows::Failure(const ClientWrite& write) const {
+Error StoredRows::Failure() const {
   const Error& error = lookup_.failure();
-  const std::string_view way =
-      write.form == ReplyForm::kNewFields ? "; or use HMSET, whose reply has no count" : "";
-  return {error.kind(), "the write was not queued, as its reply needs the row: " + error.cause(),
-          error.cure() + std::string(way)};
+  return {error.kind(), "the write was not queued, as it needs the row: " + error.cause(),
+          error.cure()};
 }
 
 bool StoredRows::Trusts(const Freshness& freshness, const View& view) const {
@@ -127,14 +116,10 @@ const std::vector<StoredRows::Found>& StoredRows::Find(redis::Router& redis,
       found.as_of = trusted ? freshness->as_of : Clock::time_point::min();
       if (!trusted || !cached) doubtful[view].push_back(i);
     } else if (!(cached ? trusted : absent) && !IsSettled(*writes[i])) {
-      found.known = cached;
       doubtful[view].push_back(i);
     }
   }
-  for (const auto& [of, which] : doubtful) {
-    if (Load(*of, writes, which) || evicting || !of->complete() || !WasCopied(redis, *of)) continue;
-    for (const size_t i : which) found_[i].known |= needs_[i] != Need::kTrueRow;
-  }
+  for (const auto& [of, which] : doubtful) Load(*of, writes, which);
   return found_;
 }
 
@@ -169,19 +154,18 @@ bool StoredRows::Read(redis::Router& redis, std::span<ClientWrite* const> writes
   return redis.Expect().Next().number > 0 || evicting;
 }
 
-bool StoredRows::Load(const View& view, std::span<ClientWrite* const> writes,
+void StoredRows::Load(const View& view, std::span<ClientWrite* const> writes,
                       std::span<const size_t> which) {
   const Clock::time_point start = Clock::now();
   std::vector<Key> keys;
   for (const size_t i : which) keys.push_back(KeyOf(writes[i]->row, view.key_columns));
   std::unique_ptr<RowSet> rows = lookup_.Run(view.schema, view.key_columns, std::move(keys));
-  if (!rows) return false;
+  if (!rows) return;
   TextMap<Row> by_id;
   for (const Row row : loaded_.emplace_back(std::move(rows))->rows) {
     if (writes[which[0]]->scope->Passes(row)) by_id[Pack(row, view.key_columns)] = row;
   }
   for (const size_t i : which) found_[i] = {by_id[writes[i]->row_id], true, start};
-  return true;
 }
 
 }  // namespace freshet::gateway

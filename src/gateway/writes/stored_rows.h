@@ -21,7 +21,8 @@ Row RowOfValue(const View& view, const Value* value, Row key, Arena& arena);
 // Finds the rows that write-behind writes start from, without the overlay. For one thread.
 //
 // A sum, a condition or a count needs the true row, so it comes from the database where Redis
-// cannot vouch for it. If that is away too, a count makes do with what an eventual read would give.
+// cannot vouch for it. If that is away too, a count goes by Redis alone, so that an outage refuses
+// no plain write.
 class StoredRows {
  public:
   struct Found {
@@ -36,7 +37,7 @@ class StoredRows {
   const std::vector<Found>& Find(redis::Router& redis, std::span<ClientWrite* const> writes);
 
   // Why a row is not known.
-  Error Failure(const ClientWrite& write) const;
+  Error Failure() const;
 
  private:
   // The two in the middle are for counts.
@@ -44,11 +45,10 @@ class StoredRows {
 
   Need NeedOf(const ClientWrite& write);
   bool IsSettled(const ClientWrite& write);
-  bool WasCopied(redis::Router& redis, const View& view) const;
   bool Read(redis::Router& redis, std::span<ClientWrite* const> writes);
   size_t AskStamps(redis::Router& redis);
   bool Trusts(const Freshness& freshness, const View& view) const;
-  bool Load(const View& view, std::span<ClientWrite* const> writes, std::span<const size_t> which);
+  void Load(const View& view, std::span<ClientWrite* const> writes, std::span<const size_t> which);
 
   ReadServices& services_;
   const Backlog& backlog_;

@@ -20,27 +20,26 @@ constexpr int kShortFlushMs = 2;
 constexpr int kAbortTimeoutMs = 500;
 
 ClientOptions ProducerOptions(const KafkaConfig& config, const std::string& transactional_id) {
-  return {
-      .defaults = {{"message.max.bytes", "100000000"},
-                   // A partition has one batch in flight, and librdkafka spins once the next has
-                   // lingered this long. Neither a commit nor a full queue waits for it.
-                   {"linger.ms", "250"},
-                   {"retry.backoff.ms", "10"},
-                   {"topic.metadata.propagation.max.ms", "3000"}},
-      // Some are here under both of their names, so that neither can be given.
-      .fixed = {{"transactional.id", transactional_id},
-                {"enable.idempotence", "true"},
-                {"acks", "all"},
-                {"request.required.acks", "all"},
-                {"partitioner", "murmur2_random"},
-                {"compression.codec", config.compression},
-                {"compression.type", config.compression},
-                {"allow.auto.create.topics", "false"},
-                {"delivery.report.only.error", "false"},
-                {"isolation.level", "read_uncommitted"},
-                // Send() keeps a lower limit, which one large record may pass.
-                {"queue.buffering.max.kbytes", "2097151"},
-                {"queue.buffering.max.messages", "10000000"}}};
+  return {.defaults = {{"message.max.bytes", "100000000"},
+                       // A partition has one batch in flight, and librdkafka spins once the next
+                       // has lingered this long. Neither a commit nor a full queue waits for it.
+                       {"linger.ms", "250"},
+                       {"retry.backoff.ms", "10"},
+                       {"topic.metadata.propagation.max.ms", "3000"}},
+          // Some are here under both of their names, so that neither can be given.
+          .fixed = {{"transactional.id", transactional_id},
+                    {"enable.idempotence", "true"},
+                    {"acks", "all"},
+                    {"request.required.acks", "all"},
+                    {"partitioner", "murmur2_random"},
+                    {"compression.codec", config.compression},
+                    {"compression.type", config.compression},
+                    {"allow.auto.create.topics", "false"},
+                    {"delivery.report.only.error", "false"},
+                    {"isolation.level", "read_uncommitted"},
+                    // Send() keeps a lower limit, which one large record may pass.
+                    {"queue.buffering.max.kbytes", "2097151"},
+                    {"queue.buffering.max.messages", "10000000"}}};
 }
 
 // These follow from another failure, which is the one to report.

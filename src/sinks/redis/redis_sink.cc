@@ -85,16 +85,13 @@ class RedisSink final : public Sink {
       PutMember(view, key, row);
     } else if (view.entry.shape == Shape::kJson) {
       PutJson(view, key, row, mode);
-    } else if (mode == PutMode::kAlways && !reader_.cluster() && IsLarge(view, row)) {
-      ReplaceFields(view, key, row);
-    } else if (mode == PutMode::kAlways && can_restore_) {
+    } else if (mode == PutMode::kIfPresent) {
+      can_restore_&& can_eval_ ? writer_->Script(kRestoreIfPresent, key, Dump(view, row))
+                               : Remove(key);
+    } else if (can_restore_ && (reader_.cluster() || !IsLarge(view, row))) {
       writer_->Command({"RESTORE", key, Expiry(view), Dump(view, row), "REPLACE"});
-    } else if (can_restore_ && can_eval_) {
-      writer_->Script(kRestoreIfPresent, key, Dump(view, row));
-    } else if (mode == PutMode::kAlways) {
-      ReplaceFields(view, key, row);
     } else {
-      Remove(key);
+      ReplaceFields(view, key, row);
     }
   }
 

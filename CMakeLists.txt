@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(freshet VERSION 0.2.0 LANGUAGES CXX)
+project(freshet VERSION 0.3.0 LANGUAGES CXX)
 
 option(FRESHET_TESTS "Build the unit tests" OFF)
 option(FRESHET_FUZZ "Build the libFuzzer targets (needs clang)" OFF)

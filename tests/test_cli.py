@@ -222,8 +222,7 @@ def test_status_wait_and_backfill_with_and_without_a_server(database, redis, fre
 @one_database
 def test_a_terminal_shows_progress(database, redis, freshet, cleanup):
     create_items(database, 20_000)
-    freshet.configure(keys=[{"table": "t"}])
-    redis.client.config_set("maxmemory", redis.client.info("memory")["used_memory"] + 2_000_000)
+    freshet.configure(keys=[{"table": "t"}], redis={"url": redis.url, "backfill": {"rate": 1000}})
     screen, terminal = pty.openpty()
     cleanup.callback(os.close, screen)
     cleanup.callback(os.close, terminal)
@@ -239,7 +238,7 @@ def test_a_terminal_shows_progress(database, redis, freshet, cleanup):
             shown.extend(os.read(screen, 65536))
         except BlockingIOError:
             return False
-        return b"t [" in shown and b"] " in shown and b" rows" in shown
+        return b"t [" in shown and b" rows, " in shown and b"/s" in shown
 
     eventually(drawn, "a progress bar")
 

@@ -181,8 +181,9 @@ void JsonValue::Print(std::string& out) const {
   Print(0, out.size() + (kMaxGrowth * bytes_.size()) + kMaxScalarChars, out);
 }
 
+// Flattened, since calls to append a character took a third of its time.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxJsonDepth
-void JsonValue::Print(size_t depth, size_t max_size, std::string& out) const {
+[[gnu::flatten]] void JsonValue::Print(size_t depth, size_t max_size, std::string& out) const {
   if (depth > kMaxJsonDepth || out.size() > max_size) ThrowBadJson();
   if (!is_object() && !is_array()) {
     PrintScalar(out);

@@ -148,9 +148,9 @@ std::string IndexFor(const TableSchema& table, const ColumnIds& columns) {
   return best;
 }
 
-// InnoDB orders the rows of one value of an index by their key.
+// InnoDB orders the rows of one value of an index by their primary key.
 bool MustSort(const TableSchema& table, const RowFilter& filter, const std::string& index) {
-  return !index.empty() && (filter.keys.size() > 1 ||
+  return !index.empty() && (filter.keys.size() > 1 || !DetailOf(table).key_is_primary ||
                             DetailOf(table).indexes.at(index).size() > filter.columns.size());
 }
 
@@ -196,10 +196,10 @@ bool TableReader::Scan(const TableSchema& table, const RowFilter& filter, const 
   Paging& paging = paging_[table.name];
   if (after.empty()) {
     paging.Forget();
-  } else if (MustSort(table, filter, narrowing.index) &&
-             paging.Walks(narrowing.condition, max_rows,
-                          [&] { return Measure(table, narrowing); })) {
+  } else if (narrowing.sorts && paging.Walks(narrowing.condition, max_rows,
+                                             [&] { return Measure(table, narrowing); })) {
     narrowing.index.clear();
+    narrowing.sorts = false;
   }
   size_t& bytes_per_row = bytes_per_row_[table.name];
   for (Key last = after; max_rows > 0; last = KeyOf(out.rows.back(), table.key)) {
@@ -231,6 +231,7 @@ TableReader::Narrowing TableReader::NarrowingOf(const TableSchema& table, const 
   }
   narrowing.condition += " AND (" + matches + ")";
   narrowing.index = IndexFor(table, filter.columns);
+  narrowing.sorts = MustSort(table, filter, narrowing.index);
   return narrowing;
 }
 
@@ -304,17 +305,16 @@ std::string TableReader::Within(const TableSchema& table, const Key& limit, bool
 // rows that are wanted.
 size_t TableReader::ReadPage(const TableSchema& table, const Narrowing& narrowing, const Key& after,
                              size_t limit, size_t max_bytes, RowSet& out) {
-  const bool indirect = !narrowing.index.empty();
   std::string hint = DetailOf(table).key_is_primary ? "FORCE INDEX (PRIMARY)" : "";
-  if (indirect) hint = fmt::format("FORCE INDEX ({})", QuoteName(narrowing.index));
+  if (!narrowing.index.empty()) hint = fmt::format("FORCE INDEX ({})", QuoteName(narrowing.index));
   size_t count = 0;
   for (const std::string& condition : RowsAfter(table, after)) {
     const std::string page =
         fmt::format("{} WHERE ({}) AND {} ORDER BY {} LIMIT {}", hint, condition,
                     narrowing.condition, KeyOrder(table), limit - count);
-    count +=
-        Select(table, indirect ? ThroughKeys(table, page) : QuoteName(DetailOf(table).name) + page,
-               max_bytes, out);
+    count += Select(
+        table, narrowing.sorts ? ThroughKeys(table, page) : QuoteName(DetailOf(table).name) + page,
+        max_bytes, out);
     if (count == limit || (count > 0 && out.arena.used_bytes() > max_bytes)) break;
   }
   return count;

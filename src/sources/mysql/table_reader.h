@@ -38,7 +38,8 @@ class TableReader {
   // A RowFilter in SQL.
   struct Narrowing {
     std::string condition;
-    std::string index;  // The one that finds its keys, unless that is the table's own order.
+    std::string index;   // The one that finds its keys, unless that is the table's own order.
+    bool sorts = false;  // That index does not give its rows in the order of the key.
   };
 
   Narrowing NarrowingOf(const TableSchema& table, const RowFilter& filter);

@@ -119,10 +119,14 @@ def _kafka_and_history(bench: Bench, shape: Shape, broker: KafkaServer) -> Itera
     address = broker.address("far" if shape.round_trip_us else "plaintext")
     options = {"brokers": address, "schemas": False, "compression": kafka_bench.COMPRESSION}
     sender = backlog.follower(name, kafka={**options, "tables": "t"})
+    early = backlog.follower(f"{name}-early", kafka={**options, "tables": "t"})
     recorder = backlog.follower(name, history={"tables": "t"})
     backlog.fill()
 
-    topic = f"{name}.{'public' if backlog.database.is_postgres else backlog.database.name}.t"
+    # The broker compiles code for each shape, which would otherwise favour the bare producer.
+    table = f"{'public' if backlog.database.is_postgres else backlog.database.name}.t"
+    backlog.drain(early, lambda: kafka.committed_end(f"{name}-early.{table}") >= backlog.rows)
+    topic = f"{name}.{table}"
     rate = backlog.drain(sender, lambda: kafka.committed_end(topic) >= backlog.rows)
     records = kafka.read(topic)
     once = len({record.raw_key for record in records}) if len(records) == backlog.rows else 0

@@ -95,6 +95,10 @@ public final class Peer implements DebeziumEngine.ChangeConsumer<RecordChangeEve
     if (!(record.value() instanceof Struct change) || change.schema().field("op") == null) {
       return;
     }
+    // Freshet's barriers on the same database come as logical messages.
+    if (change.getString("op").equals("m")) {
+      return;
+    }
     if (change.getString("op").equals("r")) {
       snapshotRows++;
     }

@@ -129,7 +129,10 @@ class DiscardingReader:
             slot = f"{database.name}_discard"
             harness.eventually(lambda: database.scalar(idle, [slot]), "the slot to be free")
             connection = database.server.connect(
-                database.name, replication="database", port=self._port
+                database.name,
+                replication="database",
+                port=self._port,
+                options="-c wal_sender_timeout=0",
             )
             descriptor = connection.fileno()
         else:

@@ -33,6 +33,9 @@ constexpr uint64_t kBacklogUs = 20'000;
 constexpr uint64_t kBacklogPerNap = 20;
 constexpr uint64_t kLongestNapUs = 12'000;
 constexpr size_t kShortReadBytes = 4096;
+// Large rows would fill the server's buffer early in a nap, and stop it.
+constexpr size_t kLargeMessageBytes = size_t{8} << 10;
+constexpr size_t kSmallMessagesBeforeNap = 16;
 
 // While the receive window is open, each message is a packet too, which costs the server twice what
 // decoding it did. A small window shuts early in a nap, and the messages then gather at the server.
@@ -195,6 +198,7 @@ class SlotReader final : public LogReader {
     while (!drained.enough) {
       if (const auto message = stream_.NextCopyData()) {
         decoder_.Decode(*message, batch);
+        small_messages_ = message->size() < kLargeMessageBytes ? small_messages_ + 1 : 0;
         drained = {drained.bytes + message->size(), HasEnough(batch)};
       } else if (!stream_.copying()) {
         throw ConnectionLost("the server ended the stream");
@@ -217,7 +221,7 @@ class SlotReader final : public LogReader {
   }
 
   void Nap() const {
-    if (decoder_.backlog_us() < kBacklogUs) return;
+    if (decoder_.backlog_us() < kBacklogUs || small_messages_ < kSmallMessagesBeforeNap) return;
     // Under TLS every read is short: it takes one record, however many are waiting. And the server
     // may be unable to send more until the last of them has been taken.
     int waiting = 0;
@@ -265,6 +269,7 @@ class SlotReader final : public LogReader {
   Gate gate_{sql_, shared_->own_commits};
   Generator generator_{sql_};
   Waker never_raised_;
+  size_t small_messages_ = 0;  // Since the last large one.
   Lsn confirmed_ = 0;
   Lsn reported_ = 0;
   Clock::time_point reported_at_;

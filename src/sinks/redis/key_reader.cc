@@ -78,6 +78,13 @@ std::vector<Drift> CompareMembers(Router& router, const View& set, std::span<con
   return drifts;
 }
 
+std::vector<std::string> TypesOf(Router& router, std::span<const std::string> keys) {
+  for (const std::string& key : keys) router.Send({"TYPE", key});
+  std::vector<std::string> types(keys.size());
+  for (std::string& type : types) type = router.Expect().Next().text;
+  return types;
+}
+
 // The least string above all that start with `prefix`, whose first byte is not 0xFF.
 std::string PastPrefix(std::string prefix) {
   while (prefix.back() == '\xFF') prefix.pop_back();
@@ -109,9 +116,9 @@ std::vector<Row> RecallRows(Router& router, const View& view, std::span<const st
 }
 
 std::vector<bool> AreHashes(Router& router, std::span<const std::string> keys) {
-  for (const std::string& key : keys) router.Send({"TYPE", key});
+  const std::vector<std::string> types = TypesOf(router, keys);
   std::vector<bool> hashes(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) hashes[i] = router.Expect().Next().text == "hash";
+  for (size_t i = 0; i < keys.size(); ++i) hashes[i] = types[i] == "hash";
   return hashes;
 }
 
@@ -172,11 +179,10 @@ std::vector<std::string> FindMisfits(Router& router, const View& view,
                                      std::span<const std::string> keys) {
   const char* const of_set = view.score ? "zset" : "set";
   const std::string_view wanted = view.is_set() ? of_set : "stream";
-  for (const std::string& key : keys) router.Send({"TYPE", key});
+  const std::vector<std::string> types = TypesOf(router, keys);
   std::vector<std::string> misfits;
-  for (const std::string& key : keys) {
-    const std::string_view type = router.Expect().Next().text;
-    if (type != wanted && type != "none") misfits.push_back(key);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (types[i] != wanted && types[i] != "none") misfits.push_back(keys[i]);
   }
   return misfits;
 }

@@ -86,8 +86,11 @@ class RedisSink final : public Sink {
     } else if (view.entry.shape == Shape::kJson) {
       PutJson(view, key, row, mode);
     } else if (mode == PutMode::kIfPresent) {
-      can_restore_&& can_eval_ ? writer_->Script(kRestoreIfPresent, key, Dump(view, row))
-                               : Remove(key);
+      if (can_restore_ && can_eval_) {
+        writer_->Script(kRestoreIfPresent, key, Dump(view, row));
+      } else {
+        Remove(key);
+      }
     } else if (can_restore_ && (reader_.cluster() || !IsLarge(view, row))) {
       writer_->Command({"RESTORE", key, Expiry(view), Dump(view, row), "REPLACE"});
     } else {
